@@ -28,6 +28,10 @@ class Option:
             if value not in self.choices:
                 raise InputError(f"{name} is {value!r}; choose one of {', '.join(self.choices)}.")
             return
+        if isinstance(self.default, bool):
+            if value not in (False, True):
+                raise InputError(f"{name} is {value!r}; give True or False.")
+            return
         whole = isinstance(self.default, int)
         is_number = isinstance(value, numbers.Integral if whole else numbers.Real)
         if not (is_number and math.isfinite(value) and self.minimum <= value <= self.maximum):  # type: ignore[arg-type, operator]
@@ -60,7 +64,20 @@ class Options:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SolverOptions(Options):
+class RunOptions(Options):
+    threads: int = option(0, "CPU threads; 0 uses every core.", maximum=1024)
+    memory_limit: float = option(0.0, "Refuse work that needs more memory; 0 means what is available.", unit="GB")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeviceOptions(RunOptions):
+    device: str = option(
+        "auto", "Where to compute; auto takes a GPU that passes a check.", choices=("auto", "cpu", "cuda")
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SolverOptions(DeviceOptions):
     tol: float = option(1e-2, "Stop at this duality gap, as a share of the boundary energy.", maximum=1)
     max_iterations: int = option(20_000, MAX_ITERATIONS_HELP, minimum=1)
     method: str = option(
@@ -68,11 +85,6 @@ class SolverOptions(Options):
         "The algorithm. The last two are the thesis's, and much slower.",
         choices=("primal-dual", "augmented-lagrangian", "proximal-bregman"),
     )
-    device: str = option(
-        "auto", "Where to solve; auto takes a GPU that passes a check.", choices=("auto", "cpu", "cuda")
-    )
-    threads: int = option(0, "CPU threads; 0 uses every core.", maximum=1024)
-    memory_limit: float = option(0.0, "Refuse work that needs more memory; 0 means what is available.", unit="GB")
 
 
 @dataclass(frozen=True, kw_only=True)

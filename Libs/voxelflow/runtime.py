@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from voxelflow.errors import Cancelled, InputError
-from voxelflow.options import SolverOptions
+from voxelflow.options import RunOptions
 
 Progress = Callable[[float], object]
 Cancel = Callable[[], bool]
@@ -91,9 +91,7 @@ class Runtime:
 
 
 @contextlib.contextmanager
-def running(
-    options: SolverOptions, progress: Progress | None = None, cancel: Cancel | None = None
-) -> Iterator[Runtime]:
+def running(options: RunOptions, progress: Progress | None = None, cancel: Cancel | None = None) -> Iterator[Runtime]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     threads = options.threads or cores
     try:

@@ -117,8 +117,9 @@ def summary(rows):
     return {key: round(value, 4) for key, value in (means | ratios).items()}
 
 
-def main():
-    jobs = {job.__name__: job for job in (solver, seeded, corrections)}
+def main(*offered):
+    """Each job yields a name and a row of figures per case."""
+    jobs = {job.__name__: job for job in offered}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("job", choices=jobs)
     parser.add_argument("--data", type=Path, required=True)
@@ -136,4 +137,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(solver, seeded, corrections)

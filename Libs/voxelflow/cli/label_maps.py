@@ -142,6 +142,13 @@ def styled(segments: list[Segment], model: LabelModel) -> list[Segment]:
     return [dataclasses.replace(s, name=label.name or s.name, color=label.color or s.color) for s, label in labels]
 
 
+def write_label_map(labels: np.ndarray, segments: list[Segment], scan: Image, path: Path) -> None:
+    if path.name.lower().endswith(SEGMENTATION_SUFFIX):
+        write_segmentation(labels, segments, scan, path)
+    else:
+        images.write(labels, scan, path)
+
+
 def write_segmentation(labels: np.ndarray, segments: list[Segment], scan: Image, path: Path) -> None:
     import slicerio  # noqa: PLC0415 - slow to import
 

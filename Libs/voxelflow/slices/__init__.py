@@ -1,0 +1,1 @@
+"""Thick slices: interpolating volumes, and filling between drawn slices."""
