@@ -7,6 +7,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from voxelflow.cord.api import segment_cord
+    from voxelflow.cord.options import CordOptions
+    from voxelflow.cord.training import train_cord
     from voxelflow.errors import Cancelled, InputError
     from voxelflow.options import RefineOptions, SegmentOptions, SolverOptions
     from voxelflow.segmentation.model_file import load_model, save_model
@@ -20,6 +23,9 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _MODULES = {
+    "cord.api": ("segment_cord",),
+    "cord.options": ("CordOptions",),
+    "cord.training": ("train_cord",),
     "errors": ("Cancelled", "InputError"),
     "options": ("RefineOptions", "SegmentOptions", "SolverOptions"),
     "segmentation.model_file": ("load_model", "save_model"),
@@ -32,6 +38,7 @@ _MODULES = {
 }
 __all__ = [
     "Cancelled",
+    "CordOptions",
     "Group",
     "InputError",
     "Label",
@@ -47,7 +54,9 @@ __all__ = [
     "refine",
     "save_model",
     "segment",
+    "segment_cord",
     "solve",
+    "train_cord",
 ]
 
 
