@@ -1,0 +1,1 @@
+"""The spinal cord: finding it, and its gray and white matter."""

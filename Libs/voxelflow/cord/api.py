@@ -1,0 +1,120 @@
+"""`segment_cord`: find the cord, turn its aligned patches into costs, and cut."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from voxelflow import checks
+from voxelflow.cord.areas import cord_areas
+from voxelflow.cord.cut import costs_of, cut
+from voxelflow.cord.finding import find_cord, given_cord
+from voxelflow.cord.gray import gray_odds
+from voxelflow.cord.model import CordModel, default_model, load_cord_model
+from voxelflow.cord.options import WHITE, CordOptions
+from voxelflow.cord.review import NO_CORD, doubts_of, hints_of
+from voxelflow.cord.scan import Scan, check_cord_size
+from voxelflow.errors import InputError
+from voxelflow.runtime import Cancel, Progress, running
+
+
+@dataclass(frozen=True, eq=False)
+class CordSegmentation:
+    """What `segment_cord` returns.
+
+    Attributes
+    ----------
+    labels
+        uint8, shaped like the image: 1 for white matter and 2 for gray. Together they are the cord.
+    areas
+        A row for each slice with cord; see `cord_areas`. Empty if no cord was found.
+    doubts
+        Why a slice should be checked, by its index along `axis`.
+    axis
+        The array axis that counts the axial slices.
+    hints
+        Sentences for the user about anything that probably needs attention.
+    """
+
+    labels: np.ndarray = field(repr=False)
+    areas: list[dict[str, Any]] = field(repr=False)
+    doubts: dict[int, str]
+    axis: int
+    hints: tuple[str, ...]
+    device: str
+    device_reason: str
+
+
+def segment_cord(
+    image: ArrayLike,
+    *,
+    spacing: Sequence[float],
+    orientation: str | None = None,
+    channel_axis: int | None = None,
+    click: Sequence[float] | None = None,
+    mask: ArrayLike | None = None,
+    model: CordModel | str | PathLike[str] | None = None,
+    progress: Progress | None = None,
+    cancel: Cancel | None = None,
+    **options: Any,
+) -> CordSegmentation:
+    """Label the spinal cord's white and gray matter in an axial scan.
+
+    Parameters
+    ----------
+    image
+        A volume or one slice. Gray matter and CSF may each be bright or dark.
+    spacing
+        In millimetres, in the array's order.
+    orientation
+        The direction in which each array axis runs: "SAR" (superior, anterior, right) by default, "AR" for a slice.
+    click
+        The array indices of a point in the cord, which the search must then pass.
+    mask
+        The cord, non-zero. It replaces the search and the click, and only gray matter is sought.
+    model
+        From `train_cord`, or its file. By default, the one that ships.
+    **options
+        See `CordOptions`.
+    """
+    settings = CordOptions().changed(**options)
+    model = _model(model)
+    with running(settings, progress, cancel) as runtime:
+        scan = Scan.checked(image, spacing, orientation, channel_axis, runtime)
+        grid, labels = scan.orientation, np.zeros(scan.shape, np.uint8)
+        point = None if click is None else grid.point(_checked_click(click, scan.shape))
+        if (given := checks.mask_of(mask, scan.shape)) is not None:
+            check_cord_size("The mask", grid.upright(given), scan.spacing)
+            found = given_cord(scan, grid.upright(given), model)
+            # Stray parts of the mask, beyond the patches, stay in the cord.
+            labels[given] = WHITE
+        elif (sought := find_cord(scan, point, model, runtime.stage(0, 0.8))) is not None:
+            found = sought
+        else:
+            runtime.report(1)
+            return CordSegmentation(labels, [], {}, grid.axes[0], (NO_CORD,), "cpu", "there was nothing to solve")
+        costs = costs_of(found.odds, gray_odds(found.interior, found.patches, model.gray))
+        solution = cut(costs, found.patches, settings, runtime.stage(0.8, 1))
+        found.patches.paste(solution.labels, grid.upright(labels))
+        doubts = doubts_of(scan, found, solution.labels)
+        areas = cord_areas(labels, spacing=spacing, orientation=orientation, doubts=doubts)
+    hints = hints_of(scan, found, doubts)
+    return CordSegmentation(labels, areas, doubts, grid.axes[0], hints, solution.device, solution.device_reason)
+
+
+def _model(model: object) -> CordModel:
+    if isinstance(model, str | PathLike):
+        return load_cord_model(model)
+    if model is None or isinstance(model, CordModel):
+        return model or default_model()
+    raise InputError(f"model is a {type(model).__name__}; give the result of train_cord, or the path of its file.")
+
+
+def _checked_click(click: Sequence[float], shape: tuple[int, ...]) -> np.ndarray:
+    point = checks.real_array("click", click)
+    if point.shape != (len(shape),) or not ((point >= -0.5) & (point < np.subtract(shape, 0.5))).all():
+        raise InputError(f"click is {point.tolist()}; give the array indices of a point inside the shape {shape}.")
+    return point.clip(0, np.subtract(shape, 1))

@@ -1,0 +1,135 @@
+"""Candidates for the cord: smooth tracks of even ellipses, each inside the canal's dark wall."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft, ndimage
+
+from voxelflow.cord.scan import Scan
+from voxelflow.runtime import Runtime
+
+# Half-width and half-depth in mm, and turn in radians: from the thoracic cord to the cervical enlargement.
+ELLIPSES = np.array(
+    [(3.6, 2.9, 0), (4.5, 3.0, 0), (4.6, 4.1, 0), (5.4, 4.6, 0)]
+    + [(width, depth, turn) for width, depth in ((5.5, 3.7), (6.4, 3.3), (6.8, 4.1)) for turn in (-0.4, 0, 0.4)]
+)
+# The search works on pixels of 1 mm.
+REACH, CLICK_REACH, TRACKS_APART = 15, 5, 6
+MAX_SLOPE, SLOPE_COST = 1.0, 4.0
+TRACKS_PER_RING = 3
+
+
+@dataclass(frozen=True)
+class Track:
+    """Per slice: the centre in mm from the first pixel, the best of `ELLIPSES`, and roughly the log odds of a cord."""
+
+    centres: np.ndarray
+    ellipses: np.ndarray
+    scores: np.ndarray
+
+
+def find_tracks(scan: Scan, click: np.ndarray | None, runtime: Runtime) -> list[Track]:
+    """The best few with a bright ring and with a dark one. Each passes near `click`, which is in array indices."""
+    slices = np.arange(scan.channels.shape[1])
+    found = runtime.map(lambda k: _best_channel(scan.channels[:, k], scan.spacing[1:]), slices.tolist())
+    tracks = []
+    for ring in range(2):
+        scores, ellipses = (np.array([maps[part][ring] for maps in found]) for part in range(2))
+        gains, pixels = scores.clip(-8), np.indices(scores.shape[1:])
+        if click is not None:
+            away = np.hypot(*(pixels - (click * scan.spacing)[1:, None, None]))
+            gains[round(click[0]), away > CLICK_REACH] = -np.inf
+        for _ in range(TRACKS_PER_RING if click is None else 1):
+            runtime.check_cancelled()
+            centres = _best_path(gains.copy(), scan.spacing[0])
+            tracks.append(Track(centres, ELLIPSES[ellipses[slices, *centres.T]], scores[slices, *centres.T]))
+            for plane, (y, x) in zip(gains, centres, strict=True):
+                plane[
+                    max(y - TRACKS_APART, 0) : y + TRACKS_APART + 1, max(x - TRACKS_APART, 0) : x + TRACKS_APART + 1
+                ] = -8
+    return tracks
+
+
+def _best_channel(planes: np.ndarray, spacing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    scores, ellipses = map(np.array, zip(*(_scores(plane, spacing) for plane in planes), strict=True))
+    return scores.max(0), np.take_along_axis(ellipses, scores.argmax(0)[None], 0)[0]
+
+
+def _scores(plane: np.ndarray, spacing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For a bright ring and for a dark one: each pixel's score, and the ellipse that fits best there."""
+    size = tuple(((np.array(plane.shape) - 1) * spacing).astype(int) + 1)
+    plane = ndimage.gaussian_filter(plane, 0.55 / spacing)
+    plane = ndimage.affine_transform(plane, 1 / spacing, output_shape=size, order=1, mode="nearest")
+    slopes = np.array(np.gradient(plane))
+    steepness = np.hypot(*slopes)
+    floor = 0.1 * steepness.mean() + 1e-6
+    usual = ndimage.uniform_filter(steepness, 17) + floor
+    directions = slopes / np.hypot(steepness, 0.3 * usual)
+    padded = tuple(fft.next_fast_len(length + 2 * REACH, real=True) for length in size)
+    aligned, outward, wall, core, surround = _filters(padded)
+
+    def averaged(filters: np.ndarray, *fields: np.ndarray) -> np.ndarray:
+        spectrum = (filters * fft.rfft2(np.array(fields), padded)).sum(-3)
+        return fft.irfft2(spectrum, padded)[..., REACH : REACH + size[0], REACH : REACH + size[1]]
+
+    edges, rises = averaged(aligned, *_doubled(*directions)), averaged(outward, *directions)
+    fits = np.array([edges + rises.clip(None, 0), edges - rises.clip(0)])
+    roughness = averaged(core, steepness).clip(0) / usual
+    darkest = ndimage.uniform_filter(ndimage.minimum_filter(plane, 21), 5)
+    span = ndimage.uniform_filter(ndimage.maximum_filter(plane, 17), 5) - darkest + floor
+    level = averaged(core, plane)
+    around = averaged(surround, plane) / (averaged(surround, np.ones_like(plane)) + 1e-3)
+    setting = (
+        20 * ((level - around) / span).clip(-0.3, 0.15)
+        - 18 * (0.35 - (level - darkest) / span).clip(0)
+        - 5 * averaged(wall, *directions)
+        - 2.5 * np.log(roughness + 0.1)
+    )
+    return 18 * fits.max(1) + setting - 15, fits.argmax(1).astype(np.uint8)
+
+
+def _doubled(y: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """Vectors at twice the angle, so that an edge counts whether CSF or bone lies beyond it."""
+    return np.array([y * y - x * x, 2 * y * x])
+
+
+@functools.lru_cache(maxsize=1)
+def _filters(shape: tuple[int, int]) -> tuple[np.ndarray, ...]:
+    """Spectra that average on each ellipse (twice), on the canal's wall, over the core, and around the canal."""
+    y, x = np.mgrid[REACH : -REACH - 1 : -1, REACH : -REACH - 1 : -1]
+
+    def band(width: float, depth: float, turn: float, thickness: float) -> tuple[np.ndarray, np.ndarray]:
+        radius = np.hypot((x * np.cos(turn) + y * np.sin(turn)) / width, (y * np.cos(turn) - x * np.sin(turn)) / depth)
+        outward = -np.array(np.gradient(radius))
+        length = np.hypot(*outward) + 1e-9
+        weights = np.exp(-0.5 * ((radius - 1) / length / thickness) ** 2)
+        return outward / length, weights / weights.sum()
+
+    bands = [band(width, depth, turn, 0.5) for width, depth, turn in ELLIPSES]
+    core = np.hypot(x / 3.2, y / 2.2) <= 1
+    kernels = (
+        [_doubled(*normals) * weights for normals, weights in bands],
+        [normals * weights for normals, weights in bands],
+        np.multiply(*band(11, 7.5, 0, 1.5)),
+        [core / core.sum()],
+        [band(13, 10, 0, 1)[1]],
+    )
+    return tuple(fft.rfft2(np.array(kernel, np.float32), shape) for kernel in kernels)
+
+
+def _best_path(gains: np.ndarray, gap: float) -> np.ndarray:
+    """The pixel of each slice, so that the gains less the squared slopes are greatest (Viterbi). Overwrites `gains`."""
+    reach = min(int(MAX_SLOPE * gap) + 2, 2 * REACH)
+    cost = SLOPE_COST * (np.arange(-reach, reach + 1) / max(gap, 1.5)) ** 2
+    for k in range(1, len(gains)):
+        carried = gains[k - 1]
+        for structure in (-cost[None], -cost[:, None]):
+            carried = ndimage.grey_dilation(carried, structure=structure, mode="constant", cval=-np.inf)
+        gains[k] += carried
+    path = [np.array(np.unravel_index(gains[-1].argmax(), gains.shape[1:]))]
+    for totals in gains[-2::-1]:
+        y, x = path[-1]
+        near = np.pad(totals, reach, constant_values=-np.inf)[y : y + len(cost), x : x + len(cost)]
+        path.append(path[-1] - reach + np.unravel_index((near - cost - cost[:, None]).argmax(), near.shape))
+    return np.array(path[::-1])

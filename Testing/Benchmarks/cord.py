@@ -1,0 +1,89 @@
+"""Spinal cord accuracy. Usage: cord.py JOB --data FOLDER
+
+shipped   the default model
+left_out  for each volume, a model trained on the other subjects' volumes alone
+rescan    the areas in two sessions of one subject
+changed   the default model on altered copies of every volume
+absent    scans without a spinal cord that the method could see
+"""
+
+import numpy as np
+import SimpleITK as sitk  # noqa: N813
+
+import cord_changes
+import score
+
+AREAS = ("cord_mm2", "gray_mm2", "white_mm2")
+
+
+def upright(folder, *names):
+    images = [sitk.DICOMOrient(sitk.ReadImage(folder / f"{name}.nii.gz"), "RAS") for name in names]
+    return *map(sitk.GetArrayFromImage, images), images[0].GetSpacing()[::-1]
+
+
+def volumes(options):
+    return {folder.name: upright(folder, "image", "labels") for folder in score.cases(options, "cord")}
+
+
+def scored(product, image, truth, spacing, model=None):
+    result, seconds = score.timed(product.segment_cord, image, spacing=spacing, model=model)
+    return {
+        "cord_dice": score.dice(result.labels > 0, truth > 0),
+        "gray_dice": score.dice(result.labels == 2, truth == 2),
+        "doubtful": len(result.doubts) / len(image),
+        "seconds_per_slice": seconds / len(image),
+    }
+
+
+def shipped(options, product):
+    cases = volumes(options)
+    scored(product, *next(iter(cases.values())))
+    for name, case in cases.items():
+        yield name, scored(product, *case)
+
+
+def left_out(options, product):
+    cases = volumes(options)
+    for name, case in cases.items():
+        others = [other for key, other in cases.items() if key.split("Ses")[0] != name.split("Ses")[0]]
+        yield name, scored(product, *case, model=product.train_cord(others))
+
+
+def rescan(options, product):
+    """Coefficients of variation in percent: of the volume's mean area, and the mean over slices of equal index."""
+    sessions = [case for name, case in volumes(options).items() if "9709" in name]
+    from voxelflow.cord.areas import cord_areas
+
+    tables = {
+        "": [product.segment_cord(image, spacing=spacing).areas for image, _, spacing in sessions],
+        "reference_": [cord_areas(labels, spacing=spacing) for _, labels, spacing in sessions],
+    }
+    for key in AREAS:
+        row = {}
+        for prefix, pair in tables.items():
+            areas = np.array([[line[key] for line in table] for table in pair])
+            row[f"{prefix}first"], row[f"{prefix}second"] = means = areas.mean(1)
+            row[f"{prefix}cv"] = 100 * means.std(ddof=1) / means.mean()
+            row[f"{prefix}slice_cv"] = 100 * np.mean(areas.std(0, ddof=1) / areas.mean(0))
+        yield key, row
+
+
+def changed(options, product):
+    cases, random = volumes(options).values(), np.random.default_rng(options.seed)
+    for change in cord_changes.CHANGES:
+        rows = [scored(product, *change(image.astype(np.float32), *rest, random)) for image, *rest in cases]
+        columns = {key: [row[key] for row in rows] for key in ("cord_dice", "gray_dice")}
+        lowest = {f"lowest_{key}": min(column) for key, column in columns.items()}
+        yield change.__name__, {key: np.mean(column) for key, column in columns.items()} | lowest
+
+
+def absent(options, product):
+    folders = {folder.name: folder for kind in ("seeded", "volumes") for folder in score.cases(options, kind)}
+    for name, folder in folders.items():
+        image, spacing = upright(folder, "image")
+        if "cord" not in name and max(spacing[1:]) <= 2:
+            yield name, {"slices_labelled": len(product.segment_cord(image, spacing=spacing).areas)}
+
+
+if __name__ == "__main__":
+    score.main(shipped, left_out, rescan, changed, absent)

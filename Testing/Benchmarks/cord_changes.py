@@ -1,0 +1,121 @@
+"""What another site, sequence or operator might change. Each function maps (image, labels, spacing, random) to the
+first three."""
+
+import numpy as np
+from scipy import ndimage
+
+
+def _white(image, labels):
+    return np.median(image[labels == 1])
+
+
+def _centre(labels):
+    return np.array(ndimage.center_of_mass(labels > 0))
+
+
+def _outside(labels, spacing):
+    return np.array([ndimage.distance_transform_edt(plane == 0, spacing[1:]) for plane in labels])
+
+
+def _moved(image, labels, spacing, matrix, new_spacing):
+    """Resampled about the cord's centre; `matrix` maps new millimetres to old."""
+    shape = np.rint(np.multiply(image.shape, spacing) / new_spacing).astype(int)
+    matrix, centre = matrix * np.array(new_spacing) / np.array(spacing)[:, None], _centre(labels)
+    offset = centre - matrix @ (centre * spacing / new_spacing)
+    blur = 0.4 * np.sqrt((np.divide(new_spacing, spacing) ** 2 - 1).clip(0))
+
+    def resampled(volume, order):
+        volume = ndimage.gaussian_filter(volume.astype(np.float32), blur)
+        return np.array(
+            [
+                ndimage.affine_transform(
+                    plane, matrix[1:, 1:], offset[1:] + k * matrix[1:, 0], shape[1:], order=order, mode="nearest"
+                )
+                for k, plane in enumerate(volume)
+            ]
+        )
+
+    new_labels = (resampled(labels > 0, 1) > 0.5).astype(np.uint8) + (resampled(labels == 2, 1) > 0.5)
+    return resampled(image, 3), new_labels, new_spacing
+
+
+def unchanged(image, labels, spacing, random):
+    return image, labels, spacing
+
+
+def cropped_off_centre(image, labels, spacing, random):
+    _, rows, columns = np.nonzero(labels)
+    box = np.s_[:, max(rows.min() - 3, 0) :, : columns.max() + 4]
+    return image[box], labels[box], spacing
+
+
+def cropped_tightly(image, labels, spacing, random):
+    box = ndimage.find_objects(ndimage.maximum_filter(labels > 0, 2 * round(2 / spacing[1]) + 1).astype(int))[0]
+    return image[box], labels[box], spacing
+
+
+def pixels_of_0_3_mm(image, labels, spacing, random):
+    return _moved(image, labels, spacing, np.eye(3), (spacing[0], 0.3, 0.3))
+
+
+def pixels_of_0_6_by_1_mm(image, labels, spacing, random):
+    return _moved(image, labels, spacing, np.eye(3), (spacing[0], 0.6, 1))
+
+
+def turned_25_degrees(image, labels, spacing, random):
+    cos, sin = np.cos(np.radians(25)), np.sin(np.radians(25)) * random.choice([-1, 1])
+    return _moved(image, labels, spacing, np.array([[1, 0, 0], [0, cos, sin], [0, -sin, cos]]), spacing)
+
+
+def tilted_25_degrees(image, labels, spacing, random):
+    gap = min(spacing[0], 3)
+    matrix = np.array([[1, 0, 0], [np.sin(np.radians(25)), np.cos(np.radians(25)), 0], [0, 0, 1]])
+    return _moved(image, labels, (gap, *spacing[1:]), matrix, (gap, *spacing[1:]))
+
+
+def upside_down(image, labels, spacing, random):
+    return image[:, ::-1], labels[:, ::-1], spacing
+
+
+def cord_a_quarter_smaller(image, labels, spacing, random):
+    return image, labels, (spacing[0], 0.75 * spacing[1], 0.75 * spacing[2])
+
+
+def bias_field(image, labels, spacing, random):
+    y = (np.arange(image.shape[1]) - _centre(labels)[1]) * spacing[1]
+    return image * np.exp(-1.2 * np.tanh(y / 30))[:, None], labels, spacing
+
+
+def noise_of_10_percent(image, labels, spacing, random):
+    noise = random.normal(0, 0.1 * _white(image, labels), (2, *image.shape))
+    return np.hypot(image + noise[0], noise[1]), labels, spacing
+
+
+def _scaled_csf(image, labels, spacing, factor):
+    level = np.array([np.percentile(plane[marks > 0], 70) for plane, marks in zip(image, labels, strict=True)])
+    outside = _outside(labels, spacing)
+    excess = (image - level[:, None, None]).clip(0) * ((12 - outside) / 3).clip(0, 1) * (labels != 2)
+    return (image - (1 - factor) * excess).clip(0.1 * level.min()), labels, spacing
+
+
+def weak_csf(image, labels, spacing, random):
+    weak, *_ = _scaled_csf(image, labels, spacing, 0.15)
+    return weak + random.normal(0, 0.03 * _white(image, labels), image.shape), labels, spacing
+
+
+def dark_csf(image, labels, spacing, random):
+    return _scaled_csf(image, labels, spacing, -1.5)
+
+
+def dark_gray_matter(image, labels, spacing, random):
+    level = np.array([np.median(plane[marks > 0]) for plane, marks in zip(image, labels, strict=True)])
+    inner = np.array([ndimage.distance_transform_edt(plane > 0, spacing[1:]) for plane in labels])
+    return image + 2 * (level[:, None, None] - image) * ((inner - spacing[1]) / 0.3).clip(0, 1), labels, spacing
+
+
+def one_slice(image, labels, spacing, random):
+    k = random.integers(len(image))
+    return image[k : k + 1], labels[k : k + 1], spacing
+
+
+CHANGES = [value for name, value in list(globals().items()) if callable(value) and not name.startswith("_")]
