@@ -4,7 +4,7 @@ shipped   the default model
 left_out  for each volume, a model trained on the other subjects' volumes alone
 rescan    the areas in two sessions of one subject
 changed   the default model on altered copies of every volume
-absent    scans without a spinal cord that the method could see
+absent    scans without a spinal cord that the method could see: whole, and every fifth slice alone
 """
 
 import numpy as np
@@ -12,6 +12,7 @@ import SimpleITK as sitk  # noqa: N813
 
 import cord_changes
 import score
+from voxelflow.cord.areas import cord_areas
 
 AREAS = ("cord_mm2", "gray_mm2", "white_mm2")
 
@@ -52,8 +53,6 @@ def left_out(options, product):
 def rescan(options, product):
     """Coefficients of variation in percent: of the volume's mean area, and the mean over slices of equal index."""
     sessions = [case for name, case in volumes(options).items() if "9709" in name]
-    from voxelflow.cord.areas import cord_areas
-
     tables = {
         "": [product.segment_cord(image, spacing=spacing).areas for image, _, spacing in sessions],
         "reference_": [cord_areas(labels, spacing=spacing) for _, labels, spacing in sessions],
@@ -82,7 +81,8 @@ def absent(options, product):
     for name, folder in folders.items():
         image, spacing = upright(folder, "image")
         if "cord" not in name and max(spacing[1:]) <= 2:
-            yield name, {"slices_labelled": len(product.segment_cord(image, spacing=spacing).areas)}
+            alone = [bool(product.segment_cord(plane, spacing=spacing[1:]).areas) for plane in image[::5]]
+            yield name, {"found": bool(product.segment_cord(image, spacing=spacing).areas), "alone": np.mean(alone)}
 
 
 if __name__ == "__main__":

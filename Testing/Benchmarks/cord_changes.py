@@ -1,5 +1,4 @@
-"""What another site, sequence or operator might change. Each function maps (image, labels, spacing, random) to the
-first three."""
+"""What another site, sequence or patient might change. Each change returns a new image, labels and spacing."""
 
 import numpy as np
 from scipy import ndimage
@@ -95,22 +94,36 @@ def _scaled_csf(image, labels, spacing, factor):
     level = np.array([np.percentile(plane[marks > 0], 70) for plane, marks in zip(image, labels, strict=True)])
     outside = _outside(labels, spacing)
     excess = (image - level[:, None, None]).clip(0) * ((12 - outside) / 3).clip(0, 1) * (labels != 2)
-    return (image - (1 - factor) * excess).clip(0.1 * level.min()), labels, spacing
+    return (image - (1 - factor) * excess).clip(0.1 * level.min())
 
 
 def weak_csf(image, labels, spacing, random):
-    weak, *_ = _scaled_csf(image, labels, spacing, 0.15)
+    weak = _scaled_csf(image, labels, spacing, 0.15)
     return weak + random.normal(0, 0.03 * _white(image, labels), image.shape), labels, spacing
 
 
 def dark_csf(image, labels, spacing, random):
-    return _scaled_csf(image, labels, spacing, -1.5)
+    return _scaled_csf(image, labels, spacing, -1.5), labels, spacing
 
 
 def dark_gray_matter(image, labels, spacing, random):
     level = np.array([np.median(plane[marks > 0]) for plane, marks in zip(image, labels, strict=True)])
     inner = np.array([ndimage.distance_transform_edt(plane > 0, spacing[1:]) for plane in labels])
     return image + 2 * (level[:, None, None] - image) * ((inner - spacing[1]) / 0.3).clip(0, 1), labels, spacing
+
+
+def bright_lesion(image, labels, spacing, random):
+    lesion = np.zeros(image.shape)
+    for plane, marks in zip(lesion, labels, strict=True):
+        y, x = (np.indices(marks.shape).T - _centre(marks)).T * np.array(spacing[1:])[:, None, None]
+        plane[:] = (1.8 - np.hypot(y + 0.5, x - 3.8)).clip(0, 0.5) * 2 * (marks == 1)
+    return image * (1 + 0.3 * lesion), labels, spacing
+
+
+def displaced_slices(image, labels, spacing, random):
+    shifts = np.rint(random.uniform(-1.5, 1.5, (len(image), 2)) / spacing[1:]).astype(int)
+    moved = ([np.roll(p, shift, (0, 1)) for p, shift in zip(v, shifts, strict=True)] for v in (image, labels))
+    return *map(np.array, moved), spacing
 
 
 def one_slice(image, labels, spacing, random):

@@ -13,9 +13,10 @@ from voxelflow.cord.search import Track, find_tracks
 from voxelflow.runtime import Runtime
 
 # A slice's confidence is about 4 for a clear cord and -1 for the best of other anatomy.
-CONVINCING, HOPELESS = 0.5, -5.0
-# Search scores: the least that is outlined, and how far a track may trail the best and still be outlined.
-BEARABLE_SCORE, RIVAL_SCORE = -4.0, 5.0
+CONVINCING, BEARABLE, HOPELESS = 0.5, -0.7, -5.0
+BEARABLE_SCORE, SCORE_WEIGHT = -4.0, 0.25
+GOOD_FIT = 4.0  # what a clear outline and clear gray matter add; a track that would lose even so is skipped
+BUTTERFLY = (-0.2, 0.4, 0.7), (-2.0, 0.4, 3.4)  # the confidence that each likeness of the gray matter adds
 SHORTEST = 15.0  # mm of cord, unless the scan is shorter
 NEAR_END = 8.0  # mm
 
@@ -39,18 +40,19 @@ def find_cord(scan: Scan, click: np.ndarray | None, model: CordModel, runtime: R
     anchor = None if click is None else round(click[0])
     every, gap = np.arange(scan.channels.shape[1]), scan.spacing[0]
     tracks = find_tracks(scan, click, runtime)
-    stretches = [_best_stretch(track.scores - BEARABLE_SCORE, every == anchor, gap) for track in tracks]
-    promise = [(track.scores[slices] - BEARABLE_SCORE).sum() for track, slices in zip(tracks, stretches, strict=True)]
     best, best_total = None, -np.inf
-    for n, (track, slices) in enumerate(zip(tracks, stretches, strict=True)):
+    for n, track in enumerate(tracks):
         runtime.report((n + len(tracks)) / (2 * len(tracks)))
-        if promise[n] < max(promise) - RIVAL_SCORE * len(slices):
+        slices = _best_stretch(track.scores - BEARABLE_SCORE, every == anchor, gap)
+        if (SCORE_WEIGHT * track.scores[slices] + GOOD_FIT).clip(0).sum() < best_total:
             continue
         found = _outlined(scan, track, slices, model)
-        kept = _best_stretch(found.confidence, slices == anchor, gap)
+        kept = _best_stretch(found.confidence - BEARABLE, slices == anchor, gap)
         kept = kept[(found.confidence[kept] > HOPELESS) | (slices[kept] == anchor)]
         confidence = found.confidence[kept]
-        convincing = len(kept) >= min(SHORTEST / gap, 0.6 * len(every)) and confidence.mean() > CONVINCING
+        # Some short stretch of a long scan always resembles a cord, so the bar rises as the stretch shortens.
+        bar = CONVINCING + 2 * (1 - len(kept) / len(every))
+        convincing = len(kept) >= min(SHORTEST / gap, 0.6 * len(every)) and confidence.mean() > bar
         if (convincing or anchor is not None) and confidence.sum() > best_total:
             best = found if len(kept) == len(slices) else _outlined(scan, track, slices[kept], model)
             best_total = confidence.sum()
@@ -69,7 +71,7 @@ def _outlined(scan: Scan, track: Track, slices: np.ndarray, model: CordModel) ->
     channels = patches.cut(scan.channels)
     outlines, support, csf = fit_outlines(channels, patches, track.ellipses[slices], model.outline)
     interior = interior_of(channels, patches, outlines, model.gray)
-    confidence = track.scores[slices] / 4 + 10 * (support - 0.58) + 4 * (interior.likeness - 0.3)
+    confidence = SCORE_WEIGHT * track.scores[slices] + 10 * (support - 0.58) + np.interp(interior.likeness, *BUTTERFLY)
     odds = 8 * (outlines.depth(patches) - 0.03).clip(-2, 2) - 3 * (csf - 0.4).clip(0, 1)
     return Found(patches, outlines, interior, odds, confidence)
 

@@ -41,11 +41,14 @@ def gray_odds(interior: Interior, patches: Patches, appearance: Ppca) -> np.ndar
     frames = interior.frames
     rows = frames.read(interior.detail, patches, CORE, order=3)
     observed = observations(patches.averaged_along(rows, SLICE_WIDTH), frames)
-    first = appearance.posterior(observed, np.full_like(observed, PIXEL_PRECISION))
+    # Where no gray matter shows, the pixels are noise and only the cord's size tells its shape.
+    visible = np.interp(patches.averaged_along(interior.likeness, TURN_WIDTH), (0.1, 0.3), (0.02, 1))[:, None]
+    precision = PIXEL_PRECISION * np.where(np.arange(OBSERVED) < PIXELS, visible, 1)
+    first = appearance.posterior(observed, precision)
     # Pixels that the model cannot explain, such as lesions and vessels, are trusted less.
-    trust = PIXEL_PRECISION / (1 + ((first[:, :OBSERVED] - observed) / 2) ** 2)
+    trust = precision / (1 + ((first[:, :OBSERVED] - observed) / 2) ** 2)
     prior = frames.draw(appearance.posterior(observed, trust)[:, OBSERVED:], patches)
-    return 10 * (prior - 0.39 + 0.12 * (interior.detail - 0.7) * (4 * prior).clip(0, 1))
+    return 10 * (prior - 0.39 + 0.12 * visible[..., None] * (interior.detail - 0.7) * (4 * prior).clip(0, 1))
 
 
 def details_of(channels: np.ndarray, patches: Patches, outlines: Outlines) -> np.ndarray:

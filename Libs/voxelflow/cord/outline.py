@@ -14,9 +14,10 @@ DIRECTIONS = np.array([np.sin(ANGLES), np.cos(ANGLES)])
 STEP = 0.15  # mm along a ray
 RADII = np.arange(0.5, 68) * STEP
 MODES = 12
-REACHES = (1.2, 1.0, 0.8, 0.6, 0.5)  # mm that each round looks from the outline so far
+REACHES = (1.1, 0.9, 0.7, 0.5)  # mm that each round looks from the outline so far
 EDGE_PRECISION = 16  # 1/mm²
 NEIGHBOUR_TRUST = 0.1
+RESTART_WIDTH = 6.0  # mm
 TINY = 1e-9
 
 
@@ -59,7 +60,20 @@ def fit_outlines(
     blurred = patches.blurred(channels, 0.35)
     width, depth, turn = ellipses.T[..., None]
     radii = 1 / np.hypot(np.cos(ANGLES - turn) / width, np.sin(ANGLES - turn) / depth)
-    outlines = Outlines(np.zeros((len(radii), 2)), radii)
+    first, support = _refined(blurred, patches, Outlines(np.zeros((len(radii), 2)), radii), shapes)
+    # A slice that settled on the wrong edge gets a second start, from its better supported neighbours.
+    weights, origins = support[:, None] ** 8, patches.middles * patches.spacing[1:]
+    centres, radii = (
+        patches.averaged_along(weights * values, RESTART_WIDTH) / patches.averaged_along(weights, RESTART_WIDTH)
+        for values in (first.centres + origins, first.radii)
+    )
+    second, second_support = _refined(blurred, patches, Outlines((centres - origins).clip(-3, 3), radii), shapes)
+    better = (second_support > support)[:, None]
+    best = Outlines(np.where(better, second.centres, first.centres), np.where(better, second.radii, first.radii))
+    return best, np.maximum(support, second_support), _csf(blurred, patches, best)
+
+
+def _refined(blurred: np.ndarray, patches: Patches, outlines: Outlines, shapes: Ppca) -> tuple[Outlines, np.ndarray]:
     for reach in REACHES:
         neighbours = ndimage.median_filter(outlines.radii, (5, 1), mode="mirror")
         radii = (outlines.radii + neighbours) / 2 if reach > 0.7 else outlines.radii
@@ -74,7 +88,7 @@ def fit_outlines(
             radii = shapes.posterior(seen, EDGE_PRECISION * total).clip(1.5, RADII[-1])
         shift = radii @ DIRECTIONS.T * 2 / RAYS
         outlines = Outlines(outlines.centres + shift, radii - shift @ DIRECTIONS)
-    return outlines, trust.mean(1), csf
+    return outlines, trust.mean(1)
 
 
 def _rays(centres: np.ndarray) -> np.ndarray:
@@ -89,7 +103,7 @@ def _csf(channels: np.ndarray, patches: Patches, outlines: Outlines) -> np.ndarr
     variances = (channels**2 * inner).sum((1, 2, 3)) / (inner.sum() + TINY) + TINY
     ring = outlines.centres[..., None] + DIRECTIONS * (outlines.radii[:, None] + 0.9)
     # Bone is dark too, so a ring that is bright for a good part of its length counts as bright.
-    levels = np.array([np.percentile(patches.sample(channel, ring), 70, axis=1) for channel in channels])
+    levels = np.array([np.percentile(patches.sample(channel, ring), 80, axis=1) for channel in channels])
     weights = np.median(levels, 1) / variances
     return np.tensordot(weights, channels, 1) / (abs(weights @ levels)[:, None, None] + TINY)
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from voxelflow import checks
 from voxelflow.cord.orientation import Orientation
+from voxelflow.cord.patches import HALF_SIZE
 from voxelflow.errors import InputError
 from voxelflow.runtime import Runtime
 
@@ -43,7 +44,9 @@ class Scan:
                 f"The axial slices measure {view[0]:.3g} x {view[1]:.3g} mm, which cannot hold a spinal cord; "
                 "give an axial scan, with its spacing and orientation."
             )
-        runtime.require_memory(channels[0].size * (8 * len(channels) + 12 + 12 * steps[1:].prod()))
+        pixel, count = steps[1:].prod(), len(channels)
+        patch_pixels = orientation.shape[orientation.axes[0]] * 4 * HALF_SIZE.prod() / pixel
+        runtime.require_memory(channels[0].size * (8 * count + 4 + 30 * pixel) + patch_pixels * (400 + 50 * count))
         return cls(np.array([_normalised(orientation.upright(c)) for c in channels]), steps, orientation, shape)
 
 

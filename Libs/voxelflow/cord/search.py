@@ -11,7 +11,7 @@ from voxelflow.runtime import Runtime
 
 # Half-width and half-depth in mm, and turn in radians: from the thoracic cord to the cervical enlargement.
 ELLIPSES = np.array(
-    [(3.6, 2.9, 0), (4.5, 3.0, 0), (4.6, 4.1, 0), (5.4, 4.6, 0)]
+    [(3.6, 2.9, 0), (4.5, 3.0, 0), (4.6, 4.1, 0), (5.4, 4.6, 0), (6.3, 5.1, 0), (7.6, 4.4, 0)]
     + [(width, depth, turn) for width, depth in ((5.5, 3.7), (6.4, 3.3), (6.8, 4.1)) for turn in (-0.4, 0, 0.4)]
 )
 # The search works on pixels of 1 mm.
@@ -65,7 +65,9 @@ def _scores(plane: np.ndarray, spacing: np.ndarray) -> tuple[np.ndarray, np.ndar
     steepness = np.hypot(*slopes)
     floor = 0.1 * steepness.mean() + 1e-6
     usual = ndimage.uniform_filter(steepness, 17) + floor
-    directions = slopes / np.hypot(steepness, 0.3 * usual)
+    # A geometric mean follows the noise rather than the strongest edges, so a faint ring still counts in full.
+    quiet = np.exp(ndimage.uniform_filter(np.log(steepness + 0.1 * floor), 11))
+    directions = slopes / np.hypot(steepness, 0.35 * quiet)
     padded = tuple(fft.next_fast_len(length + 2 * REACH, real=True) for length in size)
     aligned, outward, wall, core, surround = _filters(padded)
 
@@ -74,7 +76,8 @@ def _scores(plane: np.ndarray, spacing: np.ndarray) -> tuple[np.ndarray, np.ndar
         return fft.irfft2(spectrum, padded)[..., REACH : REACH + size[0], REACH : REACH + size[1]]
 
     edges, rises = averaged(aligned, *_doubled(*directions)), averaged(outward, *directions)
-    fits = np.array([edges + rises.clip(None, 0), edges - rises.clip(0)])
+    # Every vessel has a dark ring, so that counts for less.
+    fits = np.array([edges + 0.6 * rises.clip(None, 0), edges - 0.6 * rises.clip(0) - 0.2])
     roughness = averaged(core, steepness).clip(0) / usual
     darkest = ndimage.uniform_filter(ndimage.minimum_filter(plane, 21), 5)
     span = ndimage.uniform_filter(ndimage.maximum_filter(plane, 17), 5) - darkest + floor

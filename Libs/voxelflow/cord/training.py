@@ -10,7 +10,7 @@ import numpy as np
 from voxelflow import checks
 from voxelflow.cord.areas import tissue_labels
 from voxelflow.cord.frames import CORE, DISC, GRID, Frames
-from voxelflow.cord.gray import SAMPLE_LENGTH, combined, contrasts, observations
+from voxelflow.cord.gray import SAMPLE_LENGTH, combined, details_of, observations
 from voxelflow.cord.model import CordModel
 from voxelflow.cord.options import GRAY, WHITE, TrainCordOptions
 from voxelflow.cord.outline import Outlines, outlines_of, train_outlines
@@ -93,7 +93,7 @@ def _example(case: Sequence[Any], channel_axis: int | None, runtime: Runtime) ->
     patches, outlines = outlines_of(cord, scan.spacing)
     boxes = patches.cut(labels)
     frames = Frames.of(outlines, _mirror_turns(boxes.astype(float), patches, outlines))
-    details, gray = contrasts(patches.cut(scan.channels), patches, outlines), (boxes == GRAY).astype(float)
+    details, gray = details_of(patches.cut(scan.channels), patches, outlines), (boxes == GRAY).astype(float)
     rows = np.array([frames.read(detail, patches, CORE) for detail in details])
     return _Example(patches, outlines, frames, combined(details, rows, frames.read(gray, patches, CORE)), gray)
 
