@@ -13,6 +13,10 @@ if TYPE_CHECKING:
     from voxelflow.segmentation.refinement import refine
     from voxelflow.segmentation.result import Segmentation
     from voxelflow.segmentation.session import Session, segment
+    from voxelflow.slices.filling import fill_between_slices, fill_segments
+    from voxelflow.slices.interpolation import interpolate_slices, resample_slices
+    from voxelflow.slices.options import FillOptions, InterpolateOptions
+    from voxelflow.slices.validation import check_interpolation
     from voxelflow.solver.api import solve
     from voxelflow.solver.model import Group, Label, LabelModel, Smoothness
     from voxelflow.solver.problem import Solution
@@ -26,14 +30,20 @@ _MODULES = {
     "segmentation.refinement": ("refine",),
     "segmentation.result": ("Segmentation",),
     "segmentation.session": ("Session", "segment"),
+    "slices.filling": ("fill_between_slices", "fill_segments"),
+    "slices.interpolation": ("interpolate_slices", "resample_slices"),
+    "slices.options": ("FillOptions", "InterpolateOptions"),
+    "slices.validation": ("check_interpolation",),
     "solver.api": ("solve",),
     "solver.model": ("Group", "Label", "LabelModel", "Smoothness"),
     "solver.problem": ("Solution",),
 }
 __all__ = [
     "Cancelled",
+    "FillOptions",
     "Group",
     "InputError",
+    "InterpolateOptions",
     "Label",
     "LabelModel",
     "RefineOptions",
@@ -43,8 +53,13 @@ __all__ = [
     "Smoothness",
     "Solution",
     "SolverOptions",
+    "check_interpolation",
+    "fill_between_slices",
+    "fill_segments",
+    "interpolate_slices",
     "load_model",
     "refine",
+    "resample_slices",
     "save_model",
     "segment",
     "solve",
