@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from voxelflow.options import DeviceOptions, option
 
+METHODS = ("spline-motion", "linear-motion", "linear", "cubic")
+
 
 @dataclass(frozen=True, kw_only=True)
 class InterpolateOptions(DeviceOptions):
@@ -18,7 +20,7 @@ class InterpolateOptions(DeviceOptions):
         "spline-motion",
         "spline-motion follows structures on curves (Horváth), linear-motion on straight lines (Baghaie); "
         "linear and cubic blend each pixel in place.",
-        choices=("spline-motion", "linear-motion", "linear", "cubic"),
+        choices=METHODS,
     )
     stiffness: float = option(
         1.0, "How alike the motion of neighbouring pixels is; 2 is twice the usual.", minimum=0.01, maximum=100

@@ -3,6 +3,7 @@
 import functools
 import importlib
 import importlib.util
+from collections.abc import Callable
 from types import ModuleType
 
 import numpy as np
@@ -19,11 +20,11 @@ from voxelflow.solver.terms import TermReader
 from voxelflow.solver.tiles import TileGrid
 
 
-def choose(wanted: str) -> tuple[str, str]:
-    """The device to use, and why."""
+def choose(wanted: str, probe: Callable[[], tuple[bool, str]] | None = None) -> tuple[str, str]:
+    """The device to use, and why. `probe` tries out other kernels than the solver's."""
     if wanted == "cpu":
         return "cpu", "it was asked for"
-    works, reason = probe_gpu()
+    works, reason = (probe or probe_gpu)()
     if wanted == "cuda" and not works:
         raise InputError(f"The GPU cannot be used: {reason}. Choose the device 'cpu' or 'auto'.")
     return "cuda" if works else "cpu", reason
@@ -41,10 +42,14 @@ def cuda_backend(state: State, runtime: Runtime) -> schedule.Backend:
 
 @functools.cache
 def probe_gpu() -> tuple[bool, str]:
+    return probed(_agrees_with_cpu)
+
+
+def probed(agrees_with_cpu: Callable[[], bool]) -> tuple[bool, str]:
     if importlib.util.find_spec("cupy") is None:
         return False, "CuPy is not installed"
     try:
-        agrees = _agrees_with_cpu()
+        agrees = agrees_with_cpu()
     except Exception as error:  # noqa: BLE001 - a missing driver, library or compiler each raise their own kind
         first_line = next(iter(str(error).strip().splitlines()), type(error).__name__)
         return False, f"CuPy cannot use a GPU ({first_line})"

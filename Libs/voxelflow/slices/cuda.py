@@ -1,0 +1,65 @@
+"""The plane kernels on a GPU: a block of threads for each row."""
+
+import functools
+import types
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import cupy
+import numpy as np
+from cupyx import jit
+from numpy import int32
+
+from voxelflow.slices.processor import Processor
+from voxelflow.slices.sampling_kernels import Planes
+
+THREADS = 256
+
+
+def first_row() -> Any:
+    return int32(jit.blockIdx.x)
+
+
+def row_step() -> Any:
+    return int32(jit.gridDim.x)
+
+
+def first_column() -> Any:
+    return int32(jit.threadIdx.x)
+
+
+def column_step() -> Any:
+    return int32(jit.blockDim.x)
+
+
+LOOPS = {function.__name__: function for function in (first_row, row_step, first_column, column_step)}
+
+
+@functools.cache
+def translated(compiled: Any, *, device: bool = False) -> Any:
+    """A numba function's source for cupyx.jit, calling translations of the functions that it calls."""
+    function = LOOPS.get(compiled.__name__, compiled.py_func)
+    namespace = dict(function.__globals__)
+    for name in function.__code__.co_names:
+        if hasattr(namespace.get(name), "py_func"):
+            namespace[name] = translated(namespace[name], device=True)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # cupyx.jit is marked experimental
+        return jit.rawkernel(device=device)(types.FunctionType(function.__code__, namespace))
+
+
+class CudaProcessor(Processor):
+    xp = cupy
+
+    def run(self, kernel: Callable[..., None], shape: tuple[int, ...], *arguments: Any) -> None:
+        scalars = {int: np.int32, float: np.float32}
+        typed = (
+            scalars[type(value)](value) if type(value) in scalars else value for value in (*shape[-2:], *arguments)
+        )
+        self.launch(translated(kernel), shape[-2], tuple(typed))
+
+    def launch(self, kernel: Any, blocks: int, arguments: tuple[Any, ...]) -> None:
+        kernel((blocks,), (THREADS,), arguments)
+
+    def download(self, planes: Planes) -> np.ndarray:
+        return np.asarray(planes.get())

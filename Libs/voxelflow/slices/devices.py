@@ -1,0 +1,36 @@
+"""Choosing the processor for the plane kernels."""
+
+import functools
+
+import numpy as np
+
+from voxelflow.slices.blending import InMotion
+from voxelflow.slices.processor import Processor
+from voxelflow.slices.registration import ENDS_AND_MIDDLE, Registration
+from voxelflow.slices.stack import Stack
+from voxelflow.solver import devices
+
+
+def choose_processor(wanted: str) -> tuple[Processor, str, str]:
+    """The processor, its device's name, and why."""
+    device, reason = devices.choose(wanted, probe_gpu)
+    return cuda_processor() if device == "cuda" else Processor(), device, reason
+
+
+def cuda_processor() -> Processor:
+    from voxelflow.slices.cuda import CudaProcessor  # noqa: PLC0415 - CuPy is optional
+
+    return CudaProcessor()
+
+
+@functools.cache
+def probe_gpu() -> tuple[bool, str]:
+    return devices.probed(lambda: np.allclose(_trial(cuda_processor()), _trial(Processor()), atol=1e-2))
+
+
+def _trial(processor: Processor) -> np.ndarray:
+    z, _, y, x = np.indices((3, 1, 25, 27))
+    stack = Stack.of(np.sin((x + z) / 3) * np.cos((y - z) / 4), np.arange(3.0), (0.5, 0.5), processor)
+    registration = Registration(processor, (2.0, 2.0), 1.0, ENDS_AND_MIDDLE)
+    blender = InMotion(stack, 0, {gap: registration.motion(stack.planes(gap, gap + 1)) for gap in range(2)}, cubic=True)
+    return np.concatenate([processor.download(blender.at(0.3)), blender.ends(0.3)])

@@ -1,0 +1,92 @@
+"""Symmetric, curvature-regularised registration of two slices, coarse to fine (Horváth ch. 4, equation 2).
+
+Any two slices can be made to look alike by a large enough motion, and following such a motion is worse than
+following none. So differences count in units of what stays unexplained around them, and motion is pulled towards zero.
+"""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from voxelflow.slices import registration_kernels as kernels
+from voxelflow.slices.processor import Processor
+from voxelflow.slices.sampling_kernels import Planes
+
+ENDS_AND_MIDDLE = (0.0, 0.5, 1.0)
+MIDDLE = (0.5,)
+
+COARSEST_SIDE = 12
+WARPS = (1, 2, 4)  # at full size, at half size, and below
+STEPS_PER_WARP = 16
+CURVATURE, TENSION = 0.15, 0.1
+DOUBT = 0.4  # the cost of moving as far as the slices are apart
+LEAST_DOUBT = 0.02
+USUAL_UNEXPLAINED = 0.2
+NOISE = 0.03
+
+
+@dataclass(frozen=True)
+class Registration:
+    """`gap` is the slices' distance in pixel heights and in pixel widths; `points` are where they are compared."""
+
+    processor: Processor
+    gap: Sequence[float]
+    stiffness: float
+    points: Sequence[float]
+
+    def motion(self, pair: Planes) -> Planes:
+        """From the first slice to the second. `pair` holds the channels of each in turn, with a range of about 1."""
+        pyramid = self._pyramid(pair)
+        doubt = 1.0
+        if len(pyramid) > 2:
+            # Slices that a free motion matches almost perfectly show the same thing, however far it went.
+            free = self.processor.doubled(self._descent(pyramid, 2, LEAST_DOUBT, MIDDLE), pyramid[1].shape)
+            unexplained = self._unexplained(pyramid[1], 2 * free)
+            doubt = min(max((unexplained / USUAL_UNEXPLAINED) ** 2, LEAST_DOUBT), 1.0)
+        return self._descent(pyramid, 0, doubt, self.points)
+
+    def _pyramid(self, pair: Planes) -> list[Planes]:
+        """Each level has its shading halved, so that a change of brightness passes less for motion."""
+        processor, levels = self.processor, [pair]
+        while max(levels[-1].shape[1:]) >= COARSEST_SIDE:
+            levels.append(processor.halved(levels[-1]))
+        return [
+            fine - processor.doubled(processor.smoothed(coarse) / 2, fine.shape)
+            for fine, coarse in itertools.pairwise(levels)
+        ] + levels[-1:]
+
+    def _unexplained(self, pair: Planes, motion: Planes) -> float:
+        warped, channels = self.processor.xp.empty_like(pair), len(pair) // 2
+        self.processor.run(kernels.warp_pair, pair.shape, channels, pair, motion, 0.5, warped)
+        after, before = (float(((planes[channels:] - planes[:channels]) ** 2).sum()) for planes in (warped, pair))
+        return after / before if before else 1.0
+
+    def _descent(self, pyramid: list[Planes], finest: int, doubt: float, points: Sequence[float]) -> Planes:
+        motion = self.processor.xp.zeros((2, *pyramid[-1].shape[1:]), pyramid[-1].dtype)
+        for level in reversed(range(finest, len(pyramid))):
+            if level < len(pyramid) - 1:
+                motion = self.processor.doubled(2 * motion, pyramid[level].shape)
+            prior = [doubt * DOUBT * (2**level / side) ** 2 for side in self.gap]
+            for _ in range(WARPS[min(level, 2)]):
+                motion = self._improved(pyramid[level], motion, prior, points)
+        return motion
+
+    def _improved(self, pair: Planes, motion: Planes, prior: list[float], points: Sequence[float]) -> Planes:
+        """One Gauss-Newton step."""
+        processor, xp, shape, channels = self.processor, self.processor.xp, pair.shape[1:], len(pair) // 2
+        warped, mismatch = xp.empty_like(pair), xp.zeros((6, *shape), pair.dtype)
+        for s in points:
+            processor.run(kernels.warp_pair, shape, channels, pair, motion, s, warped)
+            processor.run(kernels.add_mismatch, shape, channels, warped, motion, s, mismatch)
+        misfit = processor.doubled(processor.smoothed(processor.halved(mismatch[5:])), shape)
+        curvature, tension = CURVATURE * self.stiffness, TENSION * self.stiffness
+        floor, damping = NOISE**2 * len(points) * channels, 48 * curvature + 6 * tension
+        system = processor.empty(7, shape)
+        processor.run(kernels.weigh, shape, processor.smoothed(mismatch[:5]), misfit, floor, *prior, damping, system)
+        current, previous, bent = xp.zeros((3, 2, shape[0], shape[1] + 2), pair.dtype)
+        current[..., 1:-1] = motion
+        for step in range(STEPS_PER_WARP):
+            processor.run(kernels.bending, shape, current, curvature, tension, bent)
+            processor.run(kernels.descend, shape, current, bent, system, min(step / (step + 3), 0.8), previous)
+            current, previous = previous, current
+        return xp.ascontiguousarray(current[..., 1:-1])

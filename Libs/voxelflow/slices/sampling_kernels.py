@@ -1,0 +1,129 @@
+"""Reading and rescaling stacks of float32 planes, shaped (planes, height, width).
+
+Kernels here and in the other `*_kernels` modules are compiled twice, by numba and by cupyx.jit. Each starts with
+the height and width of its loops. On the CPU these visit every pixel; a GPU gives each thread its share.
+"""
+
+from typing import Any, TypeAlias
+
+from numpy import float32, int32
+
+from voxelflow.compiled import helper, kernel
+
+Planes: TypeAlias = Any
+Real: TypeAlias = Any
+Index: TypeAlias = Any
+ZERO, QUARTER, HALF, ONE, TWO, THREE = map(float32, (0, 0.25, 0.5, 1, 2, 3))
+
+
+@helper
+def first_row() -> int:
+    return 0
+
+
+@helper
+def row_step() -> int:
+    return 1
+
+
+@helper
+def first_column() -> int:
+    return 0
+
+
+@helper
+def column_step() -> int:
+    return 1
+
+
+@helper
+def cell(position: Real, size: Index) -> tuple[Index, Index, Real]:
+    """The indices on either side of a position, and how far it lies beyond the first. Borders repeat."""
+    inside = min(max(position, ZERO), float32(size - 1))
+    index = max(int32(inside), int32(0))
+    return index, int32(max(min(index + 1, size - 1), 0)), inside - float32(index)
+
+
+@helper
+def beside(index: Index, size: Index) -> tuple[Index, Index]:
+    return max(index - 1, 0), max(min(index + 1, size - 1), 0)
+
+
+@helper
+def mix(first: Real, second: Real, share: Real) -> Real:
+    return first + share * (second - first)
+
+
+@helper
+def bilinear(planes: Planes, plane: Index, y: Real, x: Real, height: Index, width: Index) -> Real:
+    top, bottom, down = cell(y, height)
+    left, right, across = cell(x, width)
+    upper = mix(planes[plane, top, left], planes[plane, top, right], across)
+    return mix(upper, mix(planes[plane, bottom, left], planes[plane, bottom, right], across), down)
+
+
+@helper
+def catmull_rom(t: Real) -> tuple[Real, Real, Real, Real]:
+    before, after = -HALF * t * (ONE - t) * (ONE - t), -HALF * t * t * (ONE - t)
+    return before, ONE - t - TWO * before + after, t - TWO * after + before, after
+
+
+@helper
+def bicubic(planes: Planes, plane: Index, y: Real, x: Real, height: Index, width: Index) -> Real:
+    top, _bottom, down = cell(y, height)
+    left, right, across = cell(x, width)
+    far_left, far_right = max(left - 1, 0), max(min(right + 1, width - 1), 0)
+    x0, x1, x2, x3 = catmull_rom(across)
+    y0, y1, y2, y3 = catmull_rom(down)
+    total = ZERO
+    for n in range(4):
+        row = max(min(top + n - 1, height - 1), 0)
+        inner = x1 * planes[plane, row, left] + x2 * planes[plane, row, right]
+        outer = x0 * planes[plane, row, far_left] + x3 * planes[plane, row, far_right]
+        total += (y0 if n == 0 else y1 if n == 1 else y2 if n == 2 else y3) * (inner + outer)
+    return total
+
+
+@kernel
+def halve(height: Index, width: Index, count: Index, rows: Index, columns: Index, fine: Planes, out: Planes) -> None:
+    for plane in range(count):
+        for y in range(first_row(), height, row_step()):
+            for x in range(first_column(), width, column_step()):
+                left, right = max(2 * x - 1, 0), max(min(2 * x + 2, columns - 1), 0)
+                middle, total = max(min(2 * x + 1, columns - 1), 0), ZERO
+                for n in range(4):
+                    row = max(min(2 * y + n - 1, rows - 1), 0)
+                    inner = fine[plane, row, 2 * x] + fine[plane, row, middle]
+                    line = THREE * inner + fine[plane, row, left] + fine[plane, row, right]
+                    total += THREE * line if 0 < n < 3 else line
+                out[plane, y, x] = total * float32(1 / 64)
+
+
+@kernel
+def enlarge(
+    height: Index, width: Index, count: Index, rows: Index, columns: Index, coarse: Planes, out: Planes
+) -> None:
+    for plane in range(count):
+        for y in range(first_row(), height, row_step()):
+            for x in range(first_column(), width, column_step()):
+                row, column = HALF * float32(y) - QUARTER, HALF * float32(x) - QUARTER
+                out[plane, y, x] = bilinear(coarse, plane, row, column, rows, columns)
+
+
+@helper
+def binomial(planes: Planes, plane: Index, y: Index, x: Index, height: Index, width: Index) -> Real:
+    up, down = beside(y, height)
+    left, right = beside(x, width)
+    corners = (
+        planes[plane, up, left] + planes[plane, up, right] + planes[plane, down, left] + planes[plane, down, right]
+    )
+    sides = planes[plane, up, x] + planes[plane, down, x] + planes[plane, y, left] + planes[plane, y, right]
+    return QUARTER * (planes[plane, y, x] + HALF * sides + QUARTER * corners)
+
+
+@kernel
+def smooth(height: Index, width: Index, count: Index, planes: Planes, out: Planes) -> None:
+    for plane in range(count):
+        for y in range(first_row(), height, row_step()):
+            for x in range(first_column(), width, column_step()):
+                out[plane, y, x] = binomial(planes, plane, y, x, height, width)
