@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from voxelflow.segmentation.refinement import refine
     from voxelflow.segmentation.result import Segmentation
     from voxelflow.segmentation.session import Session, segment
-    from voxelflow.slices.filling import fill_between_slices, fill_segments
+    from voxelflow.slices.filling.api import fill_between_slices, fill_segments
     from voxelflow.slices.interpolation import interpolate_slices, resample_slices
     from voxelflow.slices.options import FillOptions, InterpolateOptions
     from voxelflow.slices.validation import check_interpolation
@@ -30,7 +30,7 @@ _MODULES = {
     "segmentation.refinement": ("refine",),
     "segmentation.result": ("Segmentation",),
     "segmentation.session": ("Session", "segment"),
-    "slices.filling": ("fill_between_slices", "fill_segments"),
+    "slices.filling.api": ("fill_between_slices", "fill_segments"),
     "slices.interpolation": ("interpolate_slices", "resample_slices"),
     "slices.options": ("FillOptions", "InterpolateOptions"),
     "slices.validation": ("check_interpolation",),

@@ -26,7 +26,7 @@ def edge_field(region: Region, noise: Sequence[float], options: SegmentOptions, 
     def fill(start: int, stop: int) -> float:
         part = field[start:stop]
         for channel, level in zip(region.fine, noise, strict=True):
-            _add_squared_slope(channel, start, tuple((1 / (level * per_voxel)).astype(np.float32)), part)
+            add_squared_slope(channel, start, tuple((1 / (level * per_voxel)).astype(np.float32)), part)
         slope = np.sqrt(part) * (options.edge_sensitivity / len(noise) ** 0.5)
         falling = np.exp(-slope) if options.edge_term == "exponential" else 1 / (1 + slope)
         np.add(options.edge_floor, (1 - options.edge_floor) * falling, out=part)
@@ -37,7 +37,7 @@ def edge_field(region: Region, noise: Sequence[float], options: SegmentOptions, 
 
 
 @kernel
-def _add_squared_slope(image: np.ndarray, start: int, scale: tuple[np.float32, ...], out: np.ndarray) -> None:
+def add_squared_slope(image: np.ndarray, start: int, scale: tuple[np.float32, ...], out: np.ndarray) -> None:
     depth, height, width = image.shape
     for k in range(start, start + len(out)):
         for j in range(height):

@@ -6,12 +6,22 @@ import numpy as np
 
 from voxelflow.slices import blending_kernels as kernels
 from voxelflow.slices import trust
+from voxelflow.slices.processor import Processor
 from voxelflow.slices.sampling_kernels import Planes
 from voxelflow.slices.splines import swing_shares, swing_weights
 from voxelflow.slices.stack import Stack
 
 # A slice's weight falls by 0.27 with each step, so this is the spline through the whole stack to five digits.
 WHOLE_SPLINE_REACH = 9
+
+
+def path_through(processor: Processor, motions: Mapping[int, Planes], gap: int) -> Planes:
+    """The motions before, across and after a gap, along its trajectories. Without a neighbour, they go straight on."""
+    path = processor.xp.concatenate([motions[gap]] * 3)
+    for beyond, side, out in ((gap - 1, -0.5, path[:2]), (gap + 1, 0.5, path[4:])):
+        if beyond in motions:
+            processor.run(kernels.follow, path.shape, motions[gap], motions[beyond], side, out)
+    return path
 
 
 class InPlace:
@@ -47,12 +57,9 @@ class InMotion(InPlace):
     def __init__(self, stack: Stack, gap: int, motions: Mapping[int, Planes], *, cubic: bool) -> None:
         super().__init__(stack, gap, cubic=cubic)
         processor, xp, shape = stack.processor, stack.processor.xp, self.pair.shape
-        self.path = xp.concatenate([motions[gap]] * 3)
+        self.path = path_through(processor, motions if cubic else {gap: motions[gap]}, gap)
         self.gates = xp.zeros((len(trust.WEIGHTS), *shape[1:]), np.float32)
         if cubic:
-            for beyond, side, out in ((gap - 1, -0.5, self.path[:2]), (gap + 1, 0.5, self.path[4:])):
-                if 0 <= beyond < len(stack) - 1:
-                    processor.run(kernels.follow, shape, motions[gap], motions[beyond], side, out)
             self.gates = trust.gates(processor, stack.levelled(self.pair), stack.levelled(self.swings), self.path)
         self.outer, self.low, self.high = stack.planes(gap - 1, gap + 2), *xp.empty((2, *shape), np.float32)
         processor.run(kernels.local_range, shape, len(self.pair), self.pair, self.low, self.high)

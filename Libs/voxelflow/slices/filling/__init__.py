@@ -1,0 +1,1 @@
+"""Filling segments between the slices that they were drawn on."""

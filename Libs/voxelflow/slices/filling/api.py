@@ -1,0 +1,144 @@
+"""`fill_between_slices` and `fill_segments`."""
+
+import logging
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from voxelflow import checks
+from voxelflow.errors import InputError
+from voxelflow.runtime import Cancel, Progress, running
+from voxelflow.slices.devices import choose_processor
+from voxelflow.slices.filling.scores import MARGIN, Scorer, box_around
+from voxelflow.slices.filling.segments import NothingToFillError, segment_scores
+from voxelflow.slices.filling.settling import Claim, settle
+from voxelflow.slices.options import FillOptions
+from voxelflow.slices.plan import axis_of
+from voxelflow.solver.tiles import TileGrid
+
+BYTES_PER_VOXEL = 32
+
+
+@dataclass(frozen=True)
+class Filling:
+    """`hints` name the segments that could not be filled, and say why."""
+
+    labels: np.ndarray
+    hints: list[str]
+    device: str
+    device_reason: str
+
+
+def fill_between_slices(
+    labels: ArrayLike,
+    image: ArrayLike | None = None,
+    *,
+    spacing: Sequence[float],
+    axis: int | None = None,
+    **keywords: Any,
+) -> np.ndarray:
+    """The labels with their gaps filled. Keywords are those of `fill_segments`, whose hints are logged.
+
+    Examples
+    --------
+    >>> labels = np.zeros((5, 9, 9), np.uint8)
+    >>> labels[[0, 4], 2:7, 2:7] = 1
+    >>> fill_between_slices(labels, spacing=(1, 1, 1))[:, 4, 4].tolist()
+    [1, 1, 1, 1, 1]
+    """
+    filling = fill_segments(labels, image, spacing=spacing, axis=axis, **keywords)
+    for hint in filling.hints:
+        logging.getLogger("voxelflow").warning(hint)
+    return filling.labels
+
+
+def fill_segments(
+    labels: ArrayLike,
+    image: ArrayLike | None = None,
+    *,
+    spacing: Sequence[float],
+    axis: int | None = None,
+    mask: ArrayLike | None = None,
+    only: Iterable[int] | None = None,
+    names: Mapping[int, str] | None = None,
+    channel_axis: int | None = None,
+    progress: Progress | None = None,
+    cancel: Cancel | None = None,
+    **options: Any,
+) -> Filling:
+    """Fill each segment between the slices that it was drawn on. What was drawn never changes.
+
+    Parameters
+    ----------
+    labels
+        A label map, 0 where nothing is drawn. The result has the same type.
+    image
+        On the same grid, plus `channel_axis`. Without it, only the drawn shapes count.
+    spacing
+        In millimetres, in the array's order.
+    axis
+        The axis to fill along. By default it is found for each segment.
+    mask
+        Only non-zero voxels are filled.
+    only
+        The label values to fill. The others stay as they are.
+    names
+        What hints call each label value.
+    **options
+        `smoothness`, `image_weight` and others; see `FillOptions`.
+    """
+    settings = FillOptions().changed(**options)
+    drawn = checks.real_array("labels", labels)
+    shape = checks.volume_shape("labels", drawn.shape)
+    steps = checks.spacing_of(spacing, len(shape))
+    along = None if axis is None else axis_of(axis, steps) + 3 - len(shape)
+    steps = (min(steps), *steps)[-3:]
+    channels = np.empty((0, *shape)) if image is None else checks.channels_first(image, channel_axis)
+    if len(channels):
+        checks.array_of_shape("image", channels[0], shape)
+    processor, device, reason = choose_processor(settings.device)
+    with running(settings, progress, cancel) as runtime:
+        runtime.require_memory(drawn.size * (drawn.itemsize + 2))
+        allowed, filled, hints = checks.mask_of(mask, shape), drawn.copy(), []
+        marked = checks.as_3d(drawn) != 0
+        if not marked.any():
+            raise InputError("Nothing is drawn; draw each segment on at least two separate slices.")
+        margins = [math.ceil(MARGIN * sorted(steps)[0] / step) for step in steps]
+        box = box_around(marked, margins)
+        part, marked = checks.as_3d(filled)[box], marked[box]
+        runtime.require_memory(part.size * BYTES_PER_VOXEL)
+        values = _chosen(checks.label_values("labels", part[marked]).tolist(), only)
+        blocked = marked if allowed is None else marked | ~checks.as_3d(allowed)[box]
+        channels = (channels if len(shape) == 3 else channels[:, None])[:, *box]
+        grid, claims = TileGrid(part.shape), {}
+        for done, value in enumerate(values):
+            runtime.report(0.85 * done / len(values))
+            inside = part == value
+            own = box_around(inside, margins)
+            try:
+                scores = segment_scores(
+                    inside[own], channels[:, *own], steps, along, Scorer(processor, settings.image_weight, runtime)
+                )
+            except NothingToFillError as cause:
+                hints.append(f"{(names or {}).get(value, f'Label {value}')} {cause}")
+                continue
+            scores[blocked[own] & ~inside[own]] = -np.inf
+            claims[value] = Claim.of(grid, scores, [side.start for side in own])
+        if claims:
+            solution = settle(grid, list(claims.values()), channels, steps, settings, runtime.stage(0.85, 1))
+            np.copyto(part, np.array([0, *claims], part.dtype).take(solution.labels), where=~blocked)
+        runtime.report(1)
+    return Filling(filled, hints, device, reason)
+
+
+def _chosen(present: list[int], only: Iterable[int] | None) -> list[int]:
+    if only is None:
+        return present
+    wanted = np.atleast_1d(checks.real_array("only", list(only) if isinstance(only, Iterable) else only)).tolist()
+    if missing := [value for value in wanted if value not in present]:
+        raise InputError(f"only names label {missing[0]}, which is not drawn anywhere.")
+    return [value for value in present if value in wanted]

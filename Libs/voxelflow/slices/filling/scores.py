@@ -1,0 +1,80 @@
+"""One segment's log odds between its key slices."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from voxelflow.runtime import Runtime
+from voxelflow.slices.filling.cues import image_cues
+from voxelflow.slices.filling.guide import Guide
+from voxelflow.slices.filling.keys import Keys
+from voxelflow.slices.filling.shapes import Shapes
+from voxelflow.slices.processor import Processor
+
+MARGIN = 10  # pixels that a segment may bulge beyond its contours
+CERTAIN = 8.0
+# Weights from a logistic regression on real scans; docs/slices.md credits them.
+SHAPE_ALONE, SHAPE, BULGE, MEMBERSHIP, APPEARANCE, BIAS = 2.5, 0.4, 0.9, 1.05, 0.9, -0.25
+LEAST_OVERLAP = 0.3
+
+
+class _Carried(NamedTuple):
+    """What the carried contours would change in one gap's scores."""
+
+    scores: np.ndarray
+    change: np.ndarray
+    misses: tuple[float, ...]
+
+
+def box_around(inside: np.ndarray, margins: Sequence[int]) -> tuple[slice, ...]:
+    axes = range(inside.ndim)
+    found = (np.flatnonzero(inside.any(tuple(other for other in axes if other != axis))) for axis in axes)
+    return tuple(slice(max(at[0] - margin, 0), at[-1] + 1 + margin) for at, margin in zip(found, margins, strict=True))
+
+
+@dataclass(frozen=True)
+class Scorer:
+    processor: Processor
+    image_weight: float
+    runtime: Runtime
+
+    def scores(self, inside: np.ndarray, channels: np.ndarray, spacing: Sequence[float], keys: Keys) -> np.ndarray:
+        """Shaped like `inside`. Slices outside the gaps and knots hold NaN. `channels` may be empty."""
+        inside, channels = np.moveaxis(inside, keys.axis, 0), np.moveaxis(channels, 1 + keys.axis, 1)
+        in_plane = np.delete(spacing, keys.axis)
+        steps = (np.array([spacing[keys.axis], *in_plane]) / in_plane.min()).tolist()
+        shapes = Shapes(inside, keys.knots, steps, self.processor, self.runtime)
+        guide = Guide.of(channels[:, keys.knots], shapes.depths) if len(channels) and self.image_weight else None
+        scores = np.full(inside.shape, np.nan, np.float32)
+        scores[keys.knots] = SHAPE_ALONE * _firmness(shapes.depths, 0)
+
+        def score(gap: int) -> _Carried | None:
+            first, last = keys.knots[gap : gap + 2].tolist()
+            s = np.arange(1, last - first, dtype=np.float32)[:, None, None] / (last - first)
+            distance, ends = np.sqrt(s * (1 - s)) * (last - first) * steps[0], shapes.depths[gap : gap + 2]
+            between = scores[first + 1 : last]
+            between[:] = SHAPE_ALONE * _firmness(self.processor.download(shapes.between(gap)), distance)
+            if guide is None:
+                return None
+            box = (..., *box_around((between > 0).any(0) | (ends > 0).any(0), (MARGIN, MARGIN)))
+            image = guide.image(channels[:, first : last + 1][box])
+            cues = image_cues(self.processor, image, ends[box], guide.noise, steps)
+            carried = BULGE * _firmness(cues.bulge, distance) + MEMBERSHIP * cues.membership + BIAS
+            carried += (SHAPE / SHAPE_ALONE - 1) * between[box]
+            between[box] += self.image_weight * APPEARANCE * cues.appearance
+            return _Carried(between[box], min(cues.overlap / LEAST_OVERLAP, 1) * carried, cues.misses)
+
+        if found := [carried for carried in self.runtime.map(score, keys.gaps) if carried]:
+            # Carried contours count only if they predict the next key slice better than contours left in place.
+            moved, unmoved = np.sum([carried.misses for carried in found], 0) + 1e-3
+            trust = float(np.clip((1.1 - moved / unmoved) / 0.2, 0, 1)) * min(self.image_weight, 1)
+            for carried in found:
+                carried.scores[...] += trust * carried.change
+        return np.moveaxis(scores, 0, keys.axis)
+
+
+def _firmness(depth: np.ndarray, distance: np.ndarray | float) -> np.ndarray:
+    """A signed distance, over how far outlines stray at that distance from the key slices."""
+    return np.arcsinh(depth / (0.7 + 0.25 * distance))

@@ -1,0 +1,72 @@
+"""One segment's scores on the volume's grid, whichever way it was drawn."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from voxelflow.slices.filling.keys import Keys, crossing_keys, stacked_runs
+from voxelflow.slices.filling.oblique import Frame, NotParallelError, oblique_frame
+from voxelflow.slices.filling.scores import CERTAIN, MARGIN, Scorer
+
+
+class NothingToFillError(Exception):
+    """The message continues a sentence that begins with the segment's name."""
+
+
+def segment_scores(
+    inside: np.ndarray, channels: np.ndarray, spacing: Sequence[float], axis: int | None, scorer: Scorer
+) -> np.ndarray:
+    """Log odds that each voxel belongs to the segment; -inf where it may not grow."""
+    layout = _layout(inside, spacing, axis)
+    if isinstance(layout, Frame):
+        scorer.runtime.require_memory(np.prod(layout.shape, dtype=float) * (24 + 8 * len(channels)))
+        contours, keys = layout.contours(inside)
+        upright = scorer.scores(
+            contours, layout.channels(channels) if len(channels) else contours[None][:0], (1, 1, 1), keys
+        )
+        upright[: keys.knots[0]], upright[keys.knots[-1] :] = upright[keys.knots[0]], upright[keys.knots[-1]]
+        scores, free = layout.restored(upright, inside.shape)
+        scores[~free] = -np.inf
+    else:
+        scores = _mean([scorer.scores(inside, channels, spacing, keys) for keys in layout if keys.gaps])
+        for keys in layout:
+            np.moveaxis(scores, keys.axis, 0)[keys.drawn] = -np.inf
+    scores[inside] = CERTAIN
+    return scores
+
+
+def _layout(inside: np.ndarray, spacing: Sequence[float], axis: int | None) -> Frame | list[Keys]:
+    runs = stacked_runs(inside, spacing, axis)
+    if runs is None or not runs.uniform.all():
+        crossing = crossing_keys(inside)
+        if any(keys.gaps and axis in (None, keys.axis) for keys in crossing):
+            return [
+                keys if axis in (None, keys.axis) else Keys(keys.axis, keys.drawn, keys.knots[:1]) for keys in crossing
+            ]
+        try:
+            frame = oblique_frame(inside, spacing, MARGIN) if min(inside.shape) > 1 else None
+        except NotParallelError:
+            raise NothingToFillError(
+                "is drawn on oblique planes that are not parallel; draw all of its contours in one view, without turning it."
+            ) from None
+        if frame is not None and len(frame.slabs) > 1:
+            return frame
+    if runs is None:
+        raise NothingToFillError(
+            "has no empty slices between drawn ones"
+            + (
+                " that were recognised; draw it on at least two separate slices, or choose the axis."
+                if axis is None
+                else " along the chosen axis."
+            )
+        )
+    return [runs.keys(every_gap=axis is not None)]
+
+
+def _mean(estimates: list[np.ndarray]) -> np.ndarray:
+    """Of those that are not NaN at each voxel; -inf if none is."""
+    mean = estimates[0]
+    if len(estimates) > 1:
+        with np.errstate(invalid="ignore"):
+            mean = np.nansum(estimates, 0) / np.isfinite(estimates).sum(0, np.float32)
+    return np.fmax(mean, -np.inf, out=mean)
