@@ -1,7 +1,6 @@
 """The CUDA back end without a GPU. `Testing/gpu` has the tests that need one."""
 
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -49,20 +48,13 @@ def test_sparse_tiles_and_warm_starts_give_the_same_in_any_thread_order(gpu, gro
 
 @pytest.mark.parametrize("architecture", ["sm_61", "sm_90"])
 def test_kernels_compile_with_nvrtc_in_single_precision(gpu, architecture):
-    from cuda.pathfinder import find_nvidia_header_directory
-    from cupy.cuda import compiler
+    from support.host_cuda import compile_with_nvrtc
 
     solve(np.ones((2, 2, 2)), 1, device="cuda")
     assert len(gpu.translations) == 3
-    include = Path(cupy.__file__).parent / "_core/include"
-    folders = [include, *(include / "cupy/_cccl" / part for part in ("libcudacxx", "thrust", "cub"))]
-    folders.append(find_nvidia_header_directory("cudart"))
     for translated in gpu.translations.values():
-        source = "#include <cupy/carray.cuh>\n#include <cupy/math_constants.h>\n" + translated.code
-        options = (*translated.options, *(f"-I{folder}" for folder in folders), "--device-as-default-execution-space")
-        binary, _ = compiler._NVRTCProgram(source, method="cubin").compile((*options, f"-arch={architecture}"))
+        binary, ptx = compile_with_nvrtc(translated, architecture)
         assert translated.func_name.encode() in binary
-        ptx, _ = compiler._NVRTCProgram(source, method="ptx").compile(options)
         assert b".f64" not in ptx
 
 

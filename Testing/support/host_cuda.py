@@ -6,7 +6,10 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import cupy
 import numpy as np
+from cuda.pathfinder import find_nvidia_header_directory
+from cupy.cuda import compiler
 from cupyx.jit import _compile, _cuda_types
 
 PRELUDE = """
@@ -21,22 +24,28 @@ PRELUDE = """
 #define STD std
 #define NAN_OF(T) std::numeric_limits<T>::quiet_NaN()
 #define CUDART_NAN NAN_OF(double)
-using std::isnan; using std::min; using std::max; using std::sqrt;
+using std::isnan; using std::min; using std::max; using std::sqrt; using std::abs;
 struct OutOfBounds {};
-static struct { unsigned x; } blockIdx, threadIdx;
+static struct { unsigned x; } blockIdx, threadIdx, gridDim, blockDim;
 static int _floor_divide(int a, int b) { return a / b - (a % b != 0 && (a < 0) != (b < 0)); }
 template <typename T, int ndim, bool, bool> struct CArray {
-    T* data; long rows, columns;
-    T& at(long row, long column) {
-        if (row < 0 || row >= rows || column < 0 || column >= columns) throw OutOfBounds();
-        return data[row * columns + column];
+    T* data; long planes, rows, columns;
+    T& at(long plane, long row, long column) {
+        if (plane < 0 || plane >= planes || row < 0 || row >= rows || column < 0 || column >= columns)
+            throw OutOfBounds();
+        return data[(plane * rows + row) * columns + column];
     }
-    T& operator[](long row) { return at(row, 0); }
-    template <typename Pair> T& _indexing(Pair index) { return at(index.first, index.second); }
+    T& operator[](long column) { return at(0, 0, column); }
+    template <typename A, typename B> T& _indexing(std::pair<A, B> i) { return at(0, i.first, i.second); }
+    template <typename... Three> T& _indexing(std::tuple<Three...> i) {
+        return at(std::get<0>(i), std::get<1>(i), std::get<2>(i));
+    }
 };
 """
 LAUNCHER = """
 extern "C" int launch(unsigned blocks, unsigned threads, int backwards, {parameters}) {{
+    gridDim.x = blocks;
+    blockDim.x = threads;
     try {{
         for (unsigned n = 0; n < blocks * threads; n++) {{
             unsigned thread = backwards ? blocks * threads - 1 - n : n;
@@ -51,7 +60,7 @@ extern "C" int launch(unsigned blocks, unsigned threads, int backwards, {paramet
 
 
 class CArray(ctypes.Structure):
-    _fields_ = [("data", ctypes.c_void_p), ("rows", ctypes.c_long), ("columns", ctypes.c_long)]
+    _fields_ = [("data", ctypes.c_void_p), ("shape", ctypes.c_long * 3)]
 
 
 def cuda_type(argument):
@@ -98,7 +107,19 @@ class HostDevice:
         types = tuple(map(cuda_type, arguments))
         self.translations[kernel] = translation(kernel, types)
         values = [
-            CArray(a.ctypes.data, *(*a.shape, 1)[:2]) if isinstance(a, np.ndarray) else ctypes.c_float(a)
+            CArray(a.ctypes.data, (1, 1, *a.shape)[-3:]) if a.ndim else np.ctypeslib.as_ctypes_type(a.dtype)(a)
             for a in arguments
         ]
         assert _built(kernel, types)(blocks, threads, self.backwards, *values) == 0, "index out of bounds"
+
+
+def compile_with_nvrtc(translated, architecture):
+    """The binary for that architecture, and the PTX."""
+    include = Path(cupy.__file__).parent / "_core/include"
+    folders = [include, *(include / "cupy/_cccl" / part for part in ("libcudacxx", "thrust", "cub"))]
+    folders.append(find_nvidia_header_directory("cudart"))
+    source = "#include <cupy/carray.cuh>\n#include <cupy/math_constants.h>\n" + translated.code
+    options = (*translated.options, *(f"-I{folder}" for folder in folders), "--device-as-default-execution-space")
+    binary, _ = compiler._NVRTCProgram(source, method="cubin").compile((*options, f"-arch={architecture}"))
+    ptx, _ = compiler._NVRTCProgram(source, method="ptx").compile(options)
+    return binary, ptx

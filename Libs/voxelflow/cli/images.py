@@ -23,15 +23,17 @@ SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".mha")
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
 NIFTI_FLOATS = ("16", "64")
 WAS_2D = "voxelflow_2d"
+POSITIONS = "voxelflow_positions"
 SLICE_POSITION = "0020|0032"
 
 
-def read_as_stored(path: Path, runtime: Runtime) -> Image:
+def read_as_stored(path: Path, runtime: Runtime, *, uneven: bool = False) -> Image:
+    """With `uneven`, a DICOM series may be unevenly spaced, and lists where its slices lie under `POSITIONS`."""
     try:
         if not path.exists():
             raise InputError(f"Cannot read {path}: there is no such file or folder.")
         with _quietly():
-            return _read_dicom_folder(path, runtime) if path.is_dir() else _read_file(path, runtime)
+            return _read_dicom_folder(path, runtime, uneven=uneven) if path.is_dir() else _read_file(path, runtime)
     except (RuntimeError, OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: {_cause(error)}") from error
 
@@ -63,7 +65,7 @@ def _checked_reader(path: Path, file_count: int, runtime: Runtime) -> Any:
     return reader
 
 
-def _read_dicom_folder(folder: Path, runtime: Runtime) -> Image:
+def _read_dicom_folder(folder: Path, runtime: Runtime, *, uneven: bool) -> Image:
     series = sitk.ImageSeriesReader.GetGDCMSeriesIDs(str(folder))
     if len(series) != 1:
         raise InputError(f"{folder} holds {len(series)} DICOM series; give a folder with exactly one.")
@@ -75,12 +77,20 @@ def _read_dicom_folder(folder: Path, runtime: Runtime) -> Image:
     # Slices may each have their own rescale slope, which an integer type would truncate.
     reader.SetOutputPixelType(sitk.sitkVectorFloat32 if colour else sitk.sitkFloat32)
     image = reader.Execute()
-    for k in (k for k in range(1, len(files)) if reader.HasMetaDataKey(k, SLICE_POSITION)):
-        position = [float(part) for part in reader.GetMetaData(k, SLICE_POSITION).split("\\")]
-        if math.dist(position, image.TransformIndexToPhysicalPoint((0, 0, k))) > 0.3 * image.GetSpacing()[2]:
-            raise InputError(
-                f"The slices in {folder} are tilted, unevenly spaced or partly missing; convert it in Slicer."
-            )
+    if not all(reader.HasMetaDataKey(k, SLICE_POSITION) for k in range(len(files))):
+        return image
+    corners = np.array([reader.GetMetaData(k, SLICE_POSITION).split("\\") for k in range(len(files))], float)
+    to_world = index_to_world(image)
+    i, j, k = np.linalg.solve(to_world[:3, :3], (corners - to_world[:3, 3]).T) * np.c_[list(image.GetSpacing())]
+    step = image.GetSpacing()[2]
+    if np.hypot(i, j).max() > 0.3 * step:
+        raise InputError(f"The slices in {folder} are tilted; convert it in Slicer.")
+    if uneven:
+        image.SetMetaData(POSITIONS, " ".join(map(str, k)))
+    elif abs(k - step * np.arange(len(k))).max() > 0.3 * step:
+        raise InputError(
+            f"The slices in {folder} are unevenly spaced or partly missing; 'voxelflow interpolate' makes them even."
+        )
     return image
 
 
@@ -149,8 +159,11 @@ def on_same_grid(image: Image, scan: Image, path: Path) -> bool:
 
 
 def read_onto(path: Path, scan: Image, runtime: Runtime) -> Image:
+    return onto(read(path, runtime), scan, path)
+
+
+def onto(image: Image, scan: Image, path: Path) -> Image:
     """Another contrast on the scan's grid, NaN where it has no data."""
-    image = read(path, runtime)
     if on_same_grid(image, scan, path):
         return image
     pixel = sitk.sitkFloat32 if image.GetNumberOfComponentsPerPixel() == 1 else sitk.sitkVectorFloat32

@@ -41,19 +41,20 @@ class LabelMap:
     voxels: np.ndarray
     segments: list[Segment]
     hints: list[str]
+    grid: Image
 
 
 def read_label_map(
-    path: Path, scan: Image, runtime: Runtime, *, keep_thin_strokes: bool = False, binary: bool = False
+    path: Path, scan: Image | None, runtime: Runtime, *, keep_thin_strokes: bool = False, binary: bool = False
 ) -> LabelMap:
-    """On the scan's grid."""
+    """On the scan's grid, or else on its own."""
     stored = images.read_as_stored(path, runtime)
     if path.suffix.lower() == ".png" and stored.GetNumberOfComponentsPerPixel() > 1:
         with Picture.open(path) as picture:  # SimpleITK turns a palette's indices into colours
             stored = sitk.GetImageFromArray(np.array(picture)) if picture.mode == "P" else stored
     if stored.HasMetaDataKey("Segment0_ID"):
         try:
-            grid, found = _read_segmentation(stored)
+            found = _read_segmentation(stored)
         except (ValueError, IndexError, KeyError) as error:
             raise InputError(f"The segment descriptions in {path} are damaged: {error}.") from error
     else:
@@ -64,35 +65,35 @@ def read_label_map(
         voxels = np.nan_to_num(voxels) != 0 if binary else voxels
         values = checks.label_values(str(path), voxels[voxels != 0]).tolist()
         found = LabelMap(
-            voxels.astype(np.min_scalar_type(max(values, default=0))), list(map(Segment.unnamed, values)), []
+            voxels.astype(np.min_scalar_type(max(values, default=0))), list(map(Segment.unnamed, values)), [], grid
         )
-    if images.on_same_grid(grid, scan, path):
+    if scan is None or images.on_same_grid(found.grid, scan, path):
         return found
-    voxels = _resampled(found.voxels, grid, scan, keep_thin_strokes=keep_thin_strokes)
+    voxels = resampled(found.voxels, found.grid, scan, keep_thin_strokes=keep_thin_strokes)
     for value in np.setdiff1d(found.voxels[found.voxels != 0], voxels[voxels != 0]):
         name = next(segment.name for segment in found.segments if segment.value == value)
         raise InputError(
             f"{path} is on another grid, and none of {name!r} falls inside the image; was it drawn on this scan?"
         )
-    return dataclasses.replace(found, voxels=voxels)
+    return dataclasses.replace(found, voxels=voxels, grid=scan)
 
 
-def _resampled(voxels: np.ndarray, grid: Image, scan: Image, *, keep_thin_strokes: bool) -> np.ndarray:
+def resampled(voxels: np.ndarray, grid: Image, scan: Image, *, keep_thin_strokes: bool) -> np.ndarray:
     source = sitk.GetImageFromArray(voxels)
     source.CopyInformation(grid)
-    resampled = sitk.GetArrayFromImage(sitk.Resample(source, scan, sitk.Transform(), sitk.sitkNearestNeighbor))
+    moved = sitk.GetArrayFromImage(sitk.Resample(source, scan, sitk.Transform(), sitk.sitkNearestNeighbor))
     if keep_thin_strokes:
         # A stroke on a finer grid can pass between the scan's voxel centres.
         marked = np.nonzero(voxels)
         to_scan = np.linalg.solve(images.index_to_world(scan), images.index_to_world(grid))
         targets = np.rint(to_scan[:3, :3] @ marked[::-1] + to_scan[:3, 3:]).astype(int)[::-1]
-        missed = ((targets >= 0) & (resampled.shape > targets.T).T).all(0)
-        missed[missed] = resampled[tuple(targets[:, missed])] == 0
-        resampled[tuple(targets[:, missed])] = voxels[marked][missed]
-    return resampled
+        missed = ((targets >= 0) & (moved.shape > targets.T).T).all(0)
+        missed[missed] = moved[tuple(targets[:, missed])] == 0
+        moved[tuple(targets[:, missed])] = voxels[marked][missed]
+    return moved
 
 
-def _read_segmentation(stored: Image) -> tuple[Image, LabelMap]:
+def _read_segmentation(stored: Image) -> LabelMap:
     """Layers are merged as Grow from seeds merges them: where segments overlap, the later one wins.
 
     slicerio is no help here: it drops non-ASCII letters from names and refuses the 4-D files of Slicer 4.6.
@@ -117,7 +118,7 @@ def _read_segmentation(stored: Image) -> tuple[Image, LabelMap]:
         if covered := np.count_nonzero(merged[inside]):
             hints.append(f"{segments[-1].name!r} overlaps earlier segments in {covered} voxels, and takes them.")
         merged[inside] = value
-    return grid, LabelMap(merged, segments, hints)
+    return LabelMap(merged, segments, hints, grid)
 
 
 def _segment_fields(header: dict[str, str]) -> Iterator[dict[str, str]]:

@@ -61,7 +61,8 @@ class InMotion(InPlace):
         self.gates = xp.zeros((len(trust.WEIGHTS), *shape[1:]), np.float32)
         if cubic:
             self.gates = trust.gates(processor, stack.levelled(self.pair), stack.levelled(self.swings), self.path)
-        self.outer, self.low, self.high = stack.planes(gap - 1, gap + 2), *xp.empty((2, *shape), np.float32)
+        self.outer = stack.planes(gap - 1, gap + 2)
+        self.low, self.high = xp.empty((2, *shape), np.float32)
         processor.run(kernels.local_range, shape, len(self.pair), self.pair, self.low, self.high)
         # Errors add up along a trajectory, so it takes its slopes from the next slices only.
         self.weights = np.pad(swing_weights(stack.positions, gap, 1), ((0, 0), (1, 1)))[:, gap : gap + 4]

@@ -46,12 +46,13 @@ def add_contrasts(height: Index, width: Index, channels: Index, pair: Planes, si
     for first in range(channels):
         second = first + channels
         for y in range(first_row(), height, row_step()):
-            for x in range(first_column(), width, column_step()):
-                before = pair[first, y, x] - binomial(pair, first, y, x, height, width)
-                after = pair[second, y, x] - binomial(pair, second, y, x, height, width)
-                sizes[0, y, x] += abs(pair[second, y, x] - pair[first, y, x])
-                sizes[1, y, x] += abs(after - before)
-                sizes[2, y, x] += abs(after + before)
+            up, down = beside(y, height)
+            for x in range(first_column(), width - 2, column_step()):
+                before = pair[first, y, x + 1] - binomial(pair, first, up, y, down, x)
+                after = pair[second, y, x + 1] - binomial(pair, second, up, y, down, x)
+                sizes[0, y, x + 1] += abs(pair[second, y, x + 1] - pair[first, y, x + 1])
+                sizes[1, y, x + 1] += abs(after - before)
+                sizes[2, y, x + 1] += abs(after + before)
 
 
 @kernel

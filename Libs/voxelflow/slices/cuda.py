@@ -11,6 +11,7 @@ import numpy as np
 from cupyx import jit
 from numpy import int32
 
+from voxelflow.slices import registration_kernels
 from voxelflow.slices.processor import Processor
 from voxelflow.slices.sampling_kernels import Planes
 
@@ -39,19 +40,31 @@ LOOPS = {function.__name__: function for function in (first_row, row_step, first
 @functools.cache
 def translated(compiled: Any, *, device: bool = False) -> Any:
     """A numba function's source for cupyx.jit, calling translations of the functions that it calls."""
-    function = LOOPS.get(compiled.__name__, compiled.py_func)
-    namespace = dict(function.__globals__)
-    for name in function.__code__.co_names:
-        if hasattr(namespace.get(name), "py_func"):
-            namespace[name] = translated(namespace[name], device=True)
+    calls = {name: translated(called, device=True) for name, called in _called(compiled).items()}
     with warnings.catch_warnings(action="ignore", category=FutureWarning):  # cupyx.jit is marked experimental
-        return jit.rawkernel(device=device)(types.FunctionType(function.__code__, namespace))
+        return jit.rawkernel(device=device)(_rebound(LOOPS.get(compiled.__name__, compiled.py_func), calls))
+
+
+def _called(compiled: Any) -> dict[str, Any]:
+    names, namespace = compiled.py_func.__code__.co_names, compiled.py_func.__globals__
+    return {name: namespace[name] for name in names if hasattr(namespace.get(name), "py_func")}
+
+
+def _rebound(function: Any, replacements: dict[str, Any]) -> types.FunctionType:
+    return types.FunctionType(function.__code__, function.__globals__ | replacements)
 
 
 class CudaProcessor(Processor):
     xp = cupy
 
     def run(self, kernel: Callable[..., None], shape: tuple[int, ...], *arguments: Any) -> None:
+        if kernel is registration_kernels.relax:
+            launchers = {
+                name: lambda *given, step=step: self.run(step, given[:2], *given[2:])
+                for name, step in _called(kernel).items()
+            }
+            _rebound(kernel.py_func, launchers)(*shape, *arguments)  # type: ignore[attr-defined]
+            return
         scalars = {int: np.int32, float: np.float32}
         typed = (
             scalars[type(value)](value) if type(value) in scalars else value for value in (*shape[-2:], *arguments)

@@ -17,7 +17,7 @@ class Processor:
 
     def run(self, kernel: Callable[..., None], shape: tuple[int, ...], *arguments: Any) -> None:
         """`kernel` over the last two sides of `shape`."""
-        kernel(*shape[-2:], *(np.float32(value) if isinstance(value, float) else value for value in arguments))
+        kernel(*shape[-2:], *[np.float32(value) if isinstance(value, float) else value for value in arguments])
 
     def upload(self, array: np.ndarray) -> Planes:
         return self.xp.asarray(np.require(array, np.float32, "CAWE"))
@@ -35,10 +35,10 @@ class Processor:
 
     def doubled(self, planes: Planes, shape: tuple[int, ...]) -> Planes:
         out = self.empty(len(planes), shape)
-        self.run(sampling_kernels.enlarge, shape, *planes.shape, planes, out)
+        self.run(sampling_kernels.enlarge, planes.shape, *out.shape, planes, out)
         return out
 
     def smoothed(self, planes: Planes) -> Planes:
-        out = self.xp.empty_like(planes)
+        out = planes.copy()
         self.run(sampling_kernels.smooth, out.shape, len(planes), planes, out)
         return out

@@ -17,7 +17,6 @@ ENDS_AND_MIDDLE = (0.0, 0.5, 1.0)
 MIDDLE = (0.5,)
 
 COARSEST_SIDE = 12
-STEPS_PER_WARP = 16
 CURVATURE, TENSION = 0.15, 0.1
 DOUBT = 0.4  # the cost of moving as far as the slices are apart
 LEAST_DOUBT = 0.02
@@ -76,19 +75,24 @@ class Registration:
     def _improved(self, pair: Planes, motion: Planes, prior: list[float]) -> Planes:
         """One Gauss-Newton step."""
         processor, xp, shape, channels = self.processor, self.processor.xp, pair.shape[1:], len(pair) // 2
-        warped, mismatch = xp.empty_like(pair), xp.zeros((6, *shape), pair.dtype)
+        warped, factors, mismatch = (
+            xp.empty_like(pair),
+            xp.zeros((3, *shape), pair.dtype),
+            xp.zeros((6, *shape), pair.dtype),
+        )
         for s in self.points:
             processor.run(kernels.warp_pair, shape, channels, pair, motion, s, warped)
-            processor.run(kernels.add_mismatch, shape, channels, warped, motion, s, mismatch)
+            for channel in range(channels):
+                processor.run(kernels.linearise, shape, warped, channel, channel + channels, s, factors)
+                processor.run(kernels.add_products, shape, factors, mismatch)
         misfit = processor.doubled(processor.smoothed(processor.halved(mismatch[5:])), shape)
         curvature, tension = CURVATURE * self.stiffness, TENSION * self.stiffness
         floor, damping = NOISE**2 * len(self.points) * channels, 48 * curvature + 6 * tension
         system = processor.empty(7, shape)
-        processor.run(kernels.weigh, shape, processor.smoothed(mismatch[:5]), misfit, floor, *prior, damping, system)
+        processor.run(
+            kernels.weigh, shape, processor.smoothed(mismatch[:5]), misfit, motion, floor, *prior, damping, system
+        )
         current, previous, bent = xp.zeros((3, 2, shape[0], shape[1] + 2), pair.dtype)
         current[..., 1:-1] = motion
-        for step in range(STEPS_PER_WARP):
-            processor.run(kernels.bending, shape, current, curvature, tension, bent)
-            processor.run(kernels.descend, shape, current, bent, system, min(step / (step + 3), 0.8), previous)
-            current, previous = previous, current
+        processor.run(kernels.relax, shape, current, previous, bent, system, curvature, tension)
         return xp.ascontiguousarray(current[..., 1:-1])

@@ -1,6 +1,6 @@
 """The per-pixel steps of `registration`. A motion is two planes, along y and x, in pixels."""
 
-from numpy import float32
+from numpy import float32, int32
 
 from voxelflow.compiled import helper, kernel
 from voxelflow.slices.sampling_kernels import (
@@ -20,6 +20,7 @@ from voxelflow.slices.sampling_kernels import (
     row_step,
 )
 
+STEPS = 16
 JITTER = float32(0.2)  # how far edges disagree even when they correspond, in square pixels
 
 
@@ -33,36 +34,35 @@ def warp_pair(
         for y in range(first_row(), height, row_step()):
             for x in range(first_column(), width, column_step()):
                 row, column = float32(y) + share * motion[0, y, x], float32(x) + share * motion[1, y, x]
-                warped[plane, y, x] = bilinear(pair, plane, row, column, height, width)
+                warped[plane, y, x] = (
+                    pair[plane, y, x] if share == ZERO else bilinear(pair, plane, row, column, height, width)
+                )
 
 
 @kernel
-def add_mismatch(
-    height: Index, width: Index, channels: Index, warped: Planes, motion: Planes, s: Real, system: Planes
-) -> None:
-    """Add the squared difference, linearised in the motion: its matrix (3 planes), right side (2) and value."""
-    for first in range(channels):
-        second = first + channels
-        for y in range(first_row(), height, row_step()):
-            up, down = beside(y, height)
-            for x in range(first_column(), width, column_step()):
-                left, right = beside(x, width)
-                gy = HALF * mix(
-                    warped[second, down, x] - warped[second, up, x], warped[first, down, x] - warped[first, up, x], s
-                )
-                gx = HALF * mix(
-                    warped[second, y, right] - warped[second, y, left],
-                    warped[first, y, right] - warped[first, y, left],
-                    s,
-                )
-                difference = warped[second, y, x] - warped[first, y, x]
-                target = gy * motion[0, y, x] + gx * motion[1, y, x] - difference
-                system[0, y, x] += gy * gy
-                system[1, y, x] += gy * gx
-                system[2, y, x] += gx * gx
-                system[3, y, x] += gy * target
-                system[4, y, x] += gx * target
-                system[5, y, x] += difference * difference
+def linearise(height: Index, width: Index, warped: Planes, first: Index, second: Index, s: Real, out: Planes) -> None:
+    """The slope along y and x and the difference of two warped planes, in all but the first and last column."""
+    for y in range(first_row(), height, row_step()):
+        up, down = beside(y, height)
+        for x in range(first_column(), width - 2, column_step()):
+            ahead = warped[second, down, x + 1] - warped[second, up, x + 1]
+            out[0, y, x + 1] = HALF * mix(ahead, warped[first, down, x + 1] - warped[first, up, x + 1], s)
+        for x in range(first_column(), width - 2, column_step()):
+            ahead = warped[second, y, x + 2] - warped[second, y, x]
+            out[1, y, x + 1] = HALF * mix(ahead, warped[first, y, x + 2] - warped[first, y, x], s)
+            out[2, y, x + 1] = warped[second, y, x + 1] - warped[first, y, x + 1]
+
+
+@kernel
+def add_products(height: Index, width: Index, factors: Planes, mismatch: Planes) -> None:
+    """Add the six products of three planes: 00, 01, 02, 11, 12, 22."""
+    product = int32(0)
+    for first in range(3):
+        for second in range(first, 3):
+            for y in range(first_row(), height, row_step()):
+                for x in range(first_column(), width, column_step()):
+                    mismatch[product, y, x] += factors[first, y, x] * factors[second, y, x]
+            product += 1
 
 
 @helper
@@ -107,19 +107,38 @@ def descend(
 
 @kernel
 def weigh(
-    height: Index, width: Index, mismatch: Planes, misfit: Planes, floor: Real, prior_y: Real, prior_x: Real,
-    damping: Real, system: Planes,
+    height: Index, width: Index, mismatch: Planes, misfit: Planes, motion: Planes, floor: Real, prior_y: Real,
+    prior_x: Real, damping: Real, system: Planes,
 ) -> None:  # fmt: skip
     """The system that `descend` solves: the mismatch over its own local variance, and a pull towards no motion."""
     for y in range(first_row(), height, row_step()):
         for x in range(first_column(), width, column_step()):
-            weight = ONE / (misfit[0, y, x] + JITTER * (mismatch[0, y, x] + mismatch[2, y, x]) + floor)
-            yy, xx = weight * mismatch[0, y, x] + prior_y, weight * mismatch[2, y, x] + prior_x
-            yx = weight * mismatch[1, y, x]
-            system[0, y, x] = yy
-            system[1, y, x] = xx
+            weight = ONE / (misfit[0, y, x] + JITTER * (mismatch[0, y, x] + mismatch[3, y, x]) + floor)
+            yy, yx, xx = weight * mismatch[0, y, x], weight * mismatch[1, y, x], weight * mismatch[3, y, x]
+            system[0, y, x] = yy + prior_y
+            system[1, y, x] = xx + prior_x
             system[2, y, x] = yx
-            system[3, y, x] = weight * mismatch[3, y, x]
-            system[4, y, x] = weight * mismatch[4, y, x]
-            system[5, y, x] = ONE / (yy + abs(yx) + damping)
-            system[6, y, x] = ONE / (xx + abs(yx) + damping)
+            system[3, y, x] = yy * motion[0, y, x] + yx * motion[1, y, x] - weight * mismatch[2, y, x]
+            system[4, y, x] = yx * motion[0, y, x] + xx * motion[1, y, x] - weight * mismatch[4, y, x]
+            system[5, y, x] = ONE / (yy + prior_y + abs(yx) + damping)
+            system[6, y, x] = ONE / (xx + prior_x + abs(yx) + damping)
+
+
+@kernel
+def relax(
+    height: Index,
+    width: Index,
+    current: Planes,
+    previous: Planes,
+    bent: Planes,
+    system: Planes,
+    curvature: Real,
+    tension: Real,
+) -> None:
+    """`STEPS` of descent, ending in `current`. A GPU launches the kernels that this calls one by one."""
+    for step in range(0, STEPS, 2):
+        momentum = float32(min((step + 0.5) / (step + 3.5), 0.8) if step else 0)
+        bending(height, width, current, curvature, tension, bent)
+        descend(height, width, current, bent, system, momentum, previous)
+        bending(height, width, previous, curvature, tension, bent)
+        descend(height, width, previous, bent, system, momentum, current)

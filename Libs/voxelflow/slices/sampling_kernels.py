@@ -103,27 +103,35 @@ def halve(height: Index, width: Index, count: Index, rows: Index, columns: Index
 def enlarge(
     height: Index, width: Index, count: Index, rows: Index, columns: Index, coarse: Planes, out: Planes
 ) -> None:
+    """Bilinear. `height` and `width` are the coarse ones, and each pixel writes up to four."""
     for plane in range(count):
         for y in range(first_row(), height, row_step()):
-            for x in range(first_column(), width, column_step()):
-                row, column = HALF * float32(y) - QUARTER, HALF * float32(x) - QUARTER
-                out[plane, y, x] = bilinear(coarse, plane, row, column, rows, columns)
+            up, down = beside(y, height)
+            for row in range(2 * y, min(2 * y + 2, rows)):
+                other = up if row == 2 * y else down
+                for x in range(first_column(), width, column_step()):
+                    left, right = beside(x, width)
+                    here = mix(coarse[plane, y, x], coarse[plane, other, x], QUARTER)
+                    before = mix(coarse[plane, y, left], coarse[plane, other, left], QUARTER)
+                    after = mix(coarse[plane, y, right], coarse[plane, other, right], QUARTER)
+                    out[plane, row, 2 * x] = mix(here, before, QUARTER)
+                    if 2 * x + 1 < columns:
+                        out[plane, row, 2 * x + 1] = mix(here, after, QUARTER)
 
 
 @helper
-def binomial(planes: Planes, plane: Index, y: Index, x: Index, height: Index, width: Index) -> Real:
-    up, down = beside(y, height)
-    left, right = beside(x, width)
-    corners = (
-        planes[plane, up, left] + planes[plane, up, right] + planes[plane, down, left] + planes[plane, down, right]
-    )
-    sides = planes[plane, up, x] + planes[plane, down, x] + planes[plane, y, left] + planes[plane, y, right]
-    return QUARTER * (planes[plane, y, x] + HALF * sides + QUARTER * corners)
+def binomial(planes: Planes, plane: Index, up: Index, y: Index, down: Index, x: Index) -> Real:
+    """The 3 x 3 mean around column `x + 1`. With no border to mind, loops over `x` vectorise."""
+    corners = planes[plane, up, x] + planes[plane, up, x + 2] + planes[plane, down, x] + planes[plane, down, x + 2]
+    sides = planes[plane, up, x + 1] + planes[plane, down, x + 1] + planes[plane, y, x] + planes[plane, y, x + 2]
+    return QUARTER * (planes[plane, y, x + 1] + HALF * sides + QUARTER * corners)
 
 
 @kernel
 def smooth(height: Index, width: Index, count: Index, planes: Planes, out: Planes) -> None:
+    """All but the first and last column."""
     for plane in range(count):
         for y in range(first_row(), height, row_step()):
-            for x in range(first_column(), width, column_step()):
-                out[plane, y, x] = binomial(planes, plane, y, x, height, width)
+            up, down = beside(y, height)
+            for x in range(first_column(), width - 2, column_step()):
+                out[plane, y, x + 1] = binomial(planes, plane, up, y, down, x)

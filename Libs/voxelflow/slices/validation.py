@@ -64,7 +64,7 @@ def check_interpolation(
     with running(settings, progress, cancel) as runtime:
         for done, k in enumerate(left_out):
             rest = [n for n in range(max(k - NEIGHBOURS, 0), min(k + NEIGHBOURS + 1, len(voxels))) if n != k]
-            geometry = {
+            geometry: dict[str, Any] = {
                 "spacing": (1, *layout.pixel),
                 "axis": 0,
                 "channel_axis": 1,

@@ -12,7 +12,7 @@ from voxelflow.slices.registration import MIDDLE, Registration
 from voxelflow.slices.sampling_kernels import Planes
 
 IMAGE, DEPTH, MEMBERSHIP = range(3)
-WARPS, LEVELS = (0, 1), 4
+WARPS, LEVELS, DOUBT = (0, 1), 4, 0.4
 CELL, BINS = 4, 20  # of the intensity histograms: pixels along a side, and levels
 
 
@@ -44,8 +44,7 @@ def image_cues(
 ) -> Cues:
     """`image` runs from one key slice to the next, and `depths` are their signed distances."""
     xp, planes, length = processor.xp, processor.upload(image), len(image) - 1
-    registration = Registration(processor, [spacing[0] / side for side in spacing[1:]], 1.0, MIDDLE, WARPS, LEVELS)
-    motions = [registration.descent(registration.pyramid(planes[k : k + 2]), 0.4) for k in range(length)]
+    motions = _motions(processor, planes, spacing)
     planes, sharpness = processor.smoothed(planes), 1 / (3 * noise + 0.04)
     forth = _carried(processor, planes, depths[0], motions, range(length + 1), sharpness)
     back = _carried(processor, planes, depths[1], motions, range(length, -1, -1), sharpness)
@@ -63,8 +62,18 @@ def image_cues(
     )
 
 
+def _motions(processor: Processor, image: Planes, spacing: Sequence[float]) -> Planes:
+    """From each slice to the next. The pairs are small, so they are laid end to end and registered as one."""
+    xp, (count, height, width) = processor.xp, image.shape
+    padded = image[:, xp.minimum(xp.arange(height + -height % 2 ** (LEVELS - 1)), height - 1)]
+    pair = xp.stack([padded[:-1], padded[1:]]).reshape(2, -1, width)
+    registration = Registration(processor, [spacing[0] / side for side in spacing[1:]], 1.0, MIDDLE, WARPS, LEVELS)
+    motion = registration.descent(registration.pyramid(xp.ascontiguousarray(pair)), DOUBT)
+    return xp.ascontiguousarray(motion.reshape(2, count - 1, -1, width)[:, :, :height].swapaxes(0, 1))
+
+
 def _carried(
-    processor: Processor, image: Planes, depth: np.ndarray, motions: list[Planes], order: range, sharpness: float
+    processor: Processor, image: Planes, depth: np.ndarray, motions: Planes, order: range, sharpness: float
 ) -> Planes:
     """For every slice: the image, and a contour's signed distance and membership, carried slice by slice in `order`."""
     shape = image.shape[1:]

@@ -26,7 +26,7 @@ REACH = 2
 
 @helper
 def monotone_slope(across: Real, beyond: Real, ratio: Real) -> Real:
-    """Fritsch and Butland's slope at a knot. `ratio` is this gap's length over the next one's, or 0 if there is none."""
+    """Fritsch and Butland's slope at a knot. `ratio` is this gap's length over the next one's; 0 for none."""
     if ratio == ZERO:
         return across
     if across * beyond <= ZERO:

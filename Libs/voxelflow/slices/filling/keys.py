@@ -56,15 +56,12 @@ class Runs:
         """Of the thinnest stroke, in voxels."""
         return float((self.stops - self.starts)[self.flat].min(initial=2**31))
 
-    def keys(self, *, every_gap: bool) -> Keys:
-        """Unless `every_gap`, one between two solid parts is taken to be meant."""
-        drawn = self.occupied.copy()
-        for n in np.flatnonzero(~(self.flat[:-1] | self.flat[1:] | every_gap)):
-            drawn[self.stops[n] : self.starts[n + 1]] = True
+    @property
+    def keys(self) -> Keys:
         # A thick stroke stands for its middle; knots on both of its faces would leave a terrace.
         stroke = self.uniform & (self.stops - self.starts <= np.median(self.starts[1:] - self.stops[:-1]) * 2)
         faces = np.stack([self.starts, self.stops - 1])
-        return Keys(self.axis, drawn, np.unique(np.where(stroke, faces.sum(0) // 2, faces)))
+        return Keys(self.axis, self.occupied, np.unique(np.where(stroke, faces.sum(0) // 2, faces)))
 
 
 def stacked_runs(inside: np.ndarray, spacing: Sequence[float], axis: int | None) -> Runs | None:

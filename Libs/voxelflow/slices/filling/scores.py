@@ -58,8 +58,9 @@ class Scorer:
             between[:] = SHAPE_ALONE * _firmness(self.processor.download(shapes.between(gap)), distance)
             if guide is None:
                 return None
-            box = (..., *box_around((between > 0).any(0) | (ends > 0).any(0), (MARGIN, MARGIN)))
-            image = guide.image(channels[:, first : last + 1][box])
+            reached = np.maximum(between.max(0), ends.max(0)) > 0
+            box = (slice(None), *box_around(reached, (MARGIN, MARGIN)))
+            image = guide.image(channels[:, first : last + 1][:, *box])
             cues = image_cues(self.processor, image, ends[box], guide.noise, steps)
             carried = BULGE * _firmness(cues.bulge, distance) + MEMBERSHIP * cues.membership + BIAS
             carried += (SHAPE / SHAPE_ALONE - 1) * between[box]
@@ -77,4 +78,6 @@ class Scorer:
 
 def _firmness(depth: np.ndarray, distance: np.ndarray | float) -> np.ndarray:
     """A signed distance, over how far outlines stray at that distance from the key slices."""
-    return np.arcsinh(depth / (0.7 + 0.25 * distance))
+    scaled = depth / (0.7 + 0.25 * distance)
+    # arcsinh, which NumPy computes five times slower
+    return np.copysign(np.log(abs(scaled) + np.sqrt(scaled * scaled + 1)), scaled)

@@ -47,7 +47,7 @@ def _layout(inside: np.ndarray, spacing: Sequence[float], axis: int | None) -> F
             frame = oblique_frame(inside, spacing, MARGIN) if min(inside.shape) > 1 else None
         except NotParallelError:
             raise NothingToFillError(
-                "is drawn on oblique planes that are not parallel; draw all of its contours in one view, without turning it."
+                "is drawn on oblique planes that are not parallel; draw it in one view, without turning that."
             ) from None
         if frame is not None and len(frame.slabs) > 1:
             return frame
@@ -60,7 +60,7 @@ def _layout(inside: np.ndarray, spacing: Sequence[float], axis: int | None) -> F
                 else " along the chosen axis."
             )
         )
-    return [runs.keys(every_gap=axis is not None)]
+    return [runs.keys]
 
 
 def _mean(estimates: list[np.ndarray]) -> np.ndarray:

@@ -37,7 +37,7 @@ class Claim:
         blocks = padded.reshape(np.ravel([counts, grid.sides], "F")).transpose(0, 2, 4, 1, 3, 5)
         chosen = np.nonzero((blocks > LEAST_ODDS).any((3, 4, 5)))
         odds = np.exp(np.minimum(blocks[chosen].reshape(-1, TILE), 30))
-        return cls(np.ravel_multi_index(np.add(chosen, first[:, None]), grid.counts), odds / (1 + odds))
+        return cls(np.asarray(np.ravel_multi_index(np.add(chosen, first[:, None]), grid.counts)), odds / (1 + odds))
 
 
 class ClaimCosts:
@@ -86,7 +86,7 @@ def _edge_field(channels: np.ndarray, scale: Sequence[float]) -> Field:
     """From 1 where the image is flat, towards 0 on edges that are much steeper than its usual slope."""
     slopes = np.zeros(channels.shape[1:], np.float32)
     for channel in channels:
-        image = np.nan_to_num(channel.astype(np.float32, order="C"), copy=False)
+        image = np.nan_to_num(channel.astype(np.float32, order="C"), copy=False, posinf=0, neginf=0)
         changes = abs(np.diff(image.ravel()[: image.size // 2 * 2].reshape(-1, 2)[:: image.size // 20_000 | 1]))
         if changes.any():
             per_level = np.divide(scale, np.median(changes[changes > 0]) * len(channels) ** 0.5, dtype=np.float32)
