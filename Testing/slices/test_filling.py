@@ -39,7 +39,8 @@ def test_the_image_shows_a_swelling_that_the_contours_miss():
     truth = tube(24, 48 + 4 * np.sin(Z * np.pi / 15), 8 + 4 * np.sin(Z * np.pi / 15) ** 2)
     drawn, image = every(15, truth), noisy(truth)
     blind = fill_between_slices(drawn, spacing=UNIT)
-    assert dice(fill_between_slices(drawn, image, spacing=UNIT), truth) > 0.97 > 0.85 > dice(blind, truth)
+    assert dice(fill_between_slices(drawn, image, spacing=UNIT), truth) > 0.97
+    assert dice(blind, truth) < 0.85
     assert np.array_equal(fill_between_slices(drawn, image, spacing=UNIT, image_weight=0), blind)
     assert np.array_equal(fill_between_slices(drawn, 0 * image, spacing=UNIT), blind)
     hidden = np.stack([noisy(0 * truth)[::-1] * 1000, image], -1)

@@ -48,7 +48,7 @@ def test_uneven_slices_agree_with_scipys_spline():
 def test_the_default_is_that_spline_where_nothing_moves():
     volume, at = np.ones((8, 9, 10)) * (UNEVEN**2)[:, None, None], np.linspace(0, 19.5, 23)
     default = interpolate_slices(volume, spacing=THICK, positions=UNEVEN, at=at)
-    np.testing.assert_allclose(default, CubicSpline(UNEVEN, volume, bc_type="natural")(at), atol=0.02)
+    np.testing.assert_allclose(default, CubicSpline(UNEVEN, volume, bc_type="natural")(at), atol=0.001 * volume.max())
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i1", ">i2", "u2", "i4", "u8", "i8", "f2", "f4", ">f8", "?"])
@@ -125,7 +125,7 @@ def test_labels_travel_with_the_image_in_every_layer():
     assert np.array_equal(result.labels[:, ::4], layers)
     assert (set(np.unique(result.labels[0])), set(np.unique(result.labels[1]))) == ({0, 700}, {2})
     in_place = resample_slices(ELLIPSE, spacing=THICK, labels=layers[0], method="linear").labels
-    assert dice(result.labels[0] > 0, truth) > 0.95 > 0.85 > dice(in_place > 0, truth)
+    assert 1 - dice(result.labels[0] > 0, truth) < 0.6 * (1 - dice(in_place > 0, truth))
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ class InPlace:
         self.swings = stack.processor.xp.zeros_like(self.pair)
         if cubic:
             weights = swing_weights(stack.positions, gap, WHOLE_SPLINE_REACH)
-            for index in np.flatnonzero(weights.any(0)):
+            for index in np.flatnonzero(weights.any(0)).tolist():
                 change = stack.planes(index) - self.pair[: self.channels]
                 self.swings[: self.channels] += float(weights[0, index]) * change
                 self.swings[self.channels :] += float(weights[1, index]) * change

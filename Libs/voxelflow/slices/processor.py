@@ -20,7 +20,7 @@ class Processor:
         kernel(*shape[-2:], *[np.float32(value) if isinstance(value, float) else value for value in arguments])
 
     def upload(self, array: np.ndarray) -> Planes:
-        return self.xp.asarray(np.require(array, np.float32, "CAWE"))
+        return self.xp.asarray(np.require(array, np.float32, ["C", "A", "W", "E"]))
 
     def download(self, planes: Planes) -> np.ndarray:
         return planes

@@ -104,7 +104,8 @@ class Stack:
 
     def voxels_of(self, planes: Planes) -> np.ndarray:
         """Back in the volume's type: rounded, and never wrapped around."""
-        values, kind = self.processor.download(planes) * self.unit + self.base, self.voxels.dtype
+        with np.errstate(over="ignore"):
+            values, kind = self.processor.download(planes) * self.unit + self.base, self.voxels.dtype
         if kind.kind == "b":
             return values > 0.5
         limits = np.finfo(kind) if kind.kind == "f" else np.iinfo(kind)

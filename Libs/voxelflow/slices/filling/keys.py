@@ -37,7 +37,7 @@ class Runs:
     @classmethod
     def of(cls, inside: np.ndarray, spacing: Sequence[float], axis: int) -> "Runs":
         slices, in_plane = np.moveaxis(inside, axis, 0), np.delete(spacing, axis)
-        occupied = slices.any((1, 2))
+        occupied = np.asarray(slices.any((1, 2)))
         starts, stops = np.flatnonzero(np.diff(occupied, prepend=False, append=False)).reshape(-1, 2).T
         runs = [slices[start:stop] for start, stop in zip(starts, stops, strict=True)]
         uniform = np.array([all(np.array_equal(run[0], other) for other in run[1:]) for run in runs])

@@ -12,6 +12,7 @@ from voxelflow.slices.filling.keys import Keys
 # Standard deviations across a contour: at most this many voxels, and this share of that along it.
 THICKEST, FLATTEST = 1.0, 0.3
 TILTED_SHARE = 0.2
+WELL_INSIDE = 3.0
 
 
 class NotParallelError(Exception):
@@ -42,10 +43,10 @@ class Frame:
         for knot, (start, stop) in zip(knots, itertools.pairwise(halfway), strict=True):
             thickness = sampled[start:stop].sum(0)
             flattened[knot] = thickness >= np.median(thickness[thickness >= thickness.max() / 2]) / 2
-        return flattened, Keys(0, flattened.any((1, 2)), knots)
+        return flattened, Keys(0, np.isin(np.arange(len(flattened)), knots), knots)
 
-    def restored(self, scores: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-        """The scores on the volume's grid, and which of its voxels lie between contours."""
+    def restored(self, scores: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        """The scores on the volume's grid; -inf beyond the contours, and on their planes."""
         height = sum(
             np.float32(w) * index
             for w, index in zip(self.to_frame[0], np.indices(shape, np.float32, sparse=True), strict=True)
@@ -53,7 +54,11 @@ class Frame:
         between = np.zeros(shape, bool)
         for start, stop in self.slabs.ravel()[1:-1].reshape(-1, 2) - self.offset[0]:
             between |= (height > start + 1e-3) & (height < stop - 1e-3)
-        return ndimage.affine_transform(scores, self.to_frame, self.offset, shape, np.float32, 1, "nearest"), between
+        scores = ndimage.affine_transform(scores, self.to_frame, self.offset, shape, np.float32, 1, "nearest")
+        # A slab can be thicker than its contour, and must not leave a crack beside it.
+        first, last = self.slabs[[0, -1]].mean(1) - self.offset[0]
+        scores[~(between | (scores > WELL_INSIDE) & (height > first) & (height < last))] = -np.inf
+        return scores
 
 
 def oblique_frame(inside: np.ndarray, spacing: Sequence[float], margin: int) -> Frame | None:
@@ -70,6 +75,7 @@ def oblique_frame(inside: np.ndarray, spacing: Sequence[float], margin: int) -> 
         <= np.minimum(THICKEST * np.linalg.norm(normals * steps, axis=1), FLATTEST * np.sqrt(abs(variances[:, 1]))) ** 2
     )
     tilted = np.diagonal(scatters, axis1=1, axis2=2).min(1) > 2 * variances[:, 0] + 1e-6
+    tilted |= [_is_staircase(cloud, abs(normal).argmax()) for cloud, normal in zip(clouds, normals, strict=True)]
     if sizes[flat].sum() < 0.9 or sizes[flat & tilted].sum() < TILTED_SHARE:
         return None
     pooled, rotation = np.linalg.eigh(np.tensordot(sizes, scatters, 1))
@@ -83,3 +89,8 @@ def oblique_frame(inside: np.ndarray, spacing: Sequence[float], margin: int) -> 
     return Frame(
         rotation.T * steps, -corner, tuple(np.ceil(np.ptp(points, axis=0) + 2 * margin).astype(int).tolist()), slabs
     )
+
+
+def _is_staircase(cloud: np.ndarray, axis: int) -> bool:
+    """One voxel thick along `axis`, yet not on one slice."""
+    return bool(np.ptp(cloud[:, axis])) and len(np.unique(np.delete(cloud, axis, 1) @ [1, 1j])) == len(cloud)

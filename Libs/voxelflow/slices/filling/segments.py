@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import ndimage
 
 from voxelflow.slices.filling.keys import Keys, crossing_keys, stacked_runs
 from voxelflow.slices.filling.oblique import Frame, NotParallelError, oblique_frame
 from voxelflow.slices.filling.scores import CERTAIN, MARGIN, Scorer
+
+SPECK = 10  # voxels
 
 
 class NothingToFillError(Exception):
@@ -25,14 +28,22 @@ def segment_scores(
             contours, layout.channels(channels) if len(channels) else contours[None][:0], (1, 1, 1), keys
         )
         upright[: keys.knots[0]], upright[keys.knots[-1] :] = upright[keys.knots[0]], upright[keys.knots[-1]]
-        scores, free = layout.restored(upright, inside.shape)
-        scores[~free] = -np.inf
+        scores = layout.restored(upright, inside.shape)
     else:
         scores = _mean([scorer.scores(inside, channels, spacing, keys) for keys in layout if keys.gaps])
         for keys in layout:
             np.moveaxis(scores, keys.axis, 0)[keys.drawn] = -np.inf
     scores[inside] = CERTAIN
+    _drop_specks(scores, inside)
     return scores
+
+
+def _drop_specks(scores: np.ndarray, inside: np.ndarray) -> None:
+    """Larger loose pieces stay: on thick slices, a slanted vessel is a row of them."""
+    pieces, count = ndimage.label(positive := scores > 0)
+    speck = np.bincount(pieces[positive], minlength=count + 1) < min(SPECK, 0.01 * np.count_nonzero(inside))
+    speck[pieces[inside]] = speck[0] = False
+    scores[speck[pieces]] = -1
 
 
 def _layout(inside: np.ndarray, spacing: Sequence[float], axis: int | None) -> Frame | list[Keys]:
