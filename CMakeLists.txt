@@ -6,7 +6,7 @@ project(VoxelFlow)
 # `cmake -P Addresses.cmake` writes them from VoxelFlow.json.
 set(EXTENSION_HOMEPAGE "https://example.invalid/SlicerVoxelFlow")
 set(EXTENSION_CONTRIBUTORS "VoxelFlow contributors")
-set(EXTENSION_DESCRIPTION "Outline organs and lesions in 3D scans from a few brush strokes, with no training data. Structures can be grouped, nested or kept star-shaped.")
+set(EXTENSION_DESCRIPTION "Outline organs and lesions in 3D scans from a few brush strokes, with no training data. Structures can be grouped, nested or kept star-shaped; thick slices can be interpolated, and the gaps between drawn slices filled.")
 set(EXTENSION_ICONURL "https://example.invalid/SlicerVoxelFlow/raw/main/MaxFlowSeg/Resources/Icons/MaxFlowSeg.png")
 set(EXTENSION_SCREENSHOTURLS "https://example.invalid/SlicerVoxelFlow/raw/main/docs/images/result.png")
 set(EXTENSION_DEPENDS "NA")
@@ -18,6 +18,7 @@ include(${Slicer_USE_FILE})
 
 add_subdirectory(Libs)
 add_subdirectory(MaxFlowSeg)
+add_subdirectory(SliceInterp)
 
 include(${Slicer_EXTENSION_GENERATE_CONFIG})
 include(${Slicer_EXTENSION_CPACK})

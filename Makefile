@@ -2,7 +2,8 @@ PYTHON ?= python3
 DATA ?= ../shared/data
 BIN := .venv/bin
 SLICER ?= Slicer
-SOURCES := PYTHONPATH=Libs:MaxFlowSeg:Testing
+MODULES := MaxFlowSeg SliceInterp
+SOURCES := PYTHONPATH=Libs:MaxFlowSeg:SliceInterp:Testing
 # What the wheels of Qt and VTK load from the system, even offscreen.
 DEBIAN := fonts-dejavu-core libdbus-1-3 libegl1 libfontconfig1 libgl1 libglib2.0-0 libxkbcommon0
 
@@ -27,7 +28,7 @@ benchmarks: .venv/benchmarks
 	$(SOURCES) $(BIN)/python Testing/Benchmarks/effect.py $(DATA)/seeded/abdomen_ct_512
 
 smoke:
-	"$(SLICER)" --no-splash --testing --additional-module-paths "$(CURDIR)/MaxFlowSeg" --python-script "$(CURDIR)/Testing/desktop_smoke.py"
+	"$(SLICER)" --no-splash --testing --additional-module-paths $(foreach module,$(MODULES),"$(CURDIR)/$(module)") --python-script "$(CURDIR)/Testing/desktop_smoke.py"
 
 pictures: .venv/test system-libraries
 	$(SOURCES) $(BIN)/python Testing/extension/pictures.py

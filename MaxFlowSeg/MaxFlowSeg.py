@@ -7,20 +7,18 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 from slicer.i18n import translate
-from slicer.ScriptedLoadableModule import (
-    ScriptedLoadableModule,
-    ScriptedLoadableModuleTest,
-    ScriptedLoadableModuleWidget,
-)
+from slicer.ScriptedLoadableModule import ScriptedLoadableModule
 
 HERE = Path(__file__).resolve().parent
 # In a checkout the shared packages lie beside this folder; in an installed extension they lie in it.
 if (HERE.parent / "Libs" / "VoxelFlowSlicer").is_dir() and str(HERE.parent / "Libs") not in sys.path:
     sys.path.insert(0, str(HERE.parent / "Libs"))
 
-from MaxFlowSegLib import sample, selftest
+from MaxFlowSegLib import sample
 from MaxFlowSegLib.logic import MaxFlowSegLogic
 from MaxFlowSegLib.ui.panel import Panel
+from VoxelFlowSlicer.ui import selftest
+from VoxelFlowSlicer.ui.module import ModuleWidget, register_sample
 from VoxelFlowSlicer.ui.registration import register_effect
 
 EFFECT = HERE / "MaxFlowSegEffect" / "SegmentEditorMaxFlowEffect.py"
@@ -44,46 +42,28 @@ class MaxFlowSeg(ScriptedLoadableModule):  # type: ignore[misc]
 
 def register() -> None:
     register_effect(EFFECT)
-    sample.register(HERE / "Resources" / "Icons" / "MaxFlowSeg.png")
+    register_sample(sample.NAME, sample.load, HERE / "Resources" / "Icons" / "MaxFlowSeg.png")
 
 
-class MaxFlowSegWidget(ScriptedLoadableModuleWidget):  # type: ignore[misc]
-    def setup(self) -> None:
-        super().setup()
-        register()  # a module added while Slicer runs has missed startupCompleted
-        self.logic, self.panel = MaxFlowSegLogic(), Panel()
-        self.layout.addWidget(self.panel.widget)
-        self.layout.addStretch(1)
-
-    def enter(self) -> None:
-        self.panel.enter()
-
-    def exit(self) -> None:
-        self.panel.editor.exit()
-
-    def cleanup(self) -> None:
-        if hasattr(self, "panel"):
-            self.panel.close()
+class MaxFlowSegWidget(ModuleWidget):
+    logic_class, panel_class, register = MaxFlowSegLogic, Panel, register
 
 
-class MaxFlowSegTest(ScriptedLoadableModuleTest):  # type: ignore[misc]
-    """Each test closes the scene. The first may install the worker's packages."""
-
-    def setUp(self) -> None:
-        slicer.mrmlScene.Clear(0)
-        register()
-
-    def runTest(self) -> None:
-        for test in (self.test_console, self.test_effect, self.test_panel):
-            self.setUp()
-            test()
-        self.delayDisplay(_("Passed"))
-
+class MaxFlowSegTest(selftest.ModuleTest):
     def test_console(self) -> None:
-        selftest.check_console()
+        volume, segmentation = sample.load()
+        MaxFlowSegLogic().segment(volume, segmentation)
+        selftest.check_segments(volume, segmentation, sample.truth())
 
     def test_effect(self) -> None:
-        selftest.check_effect()
+        register()
+        selftest.check_effect("Max-flow", *sample.load(), sample.truth())
 
     def test_panel(self) -> None:
-        selftest.check_panel(slicer.util.getModuleWidget("MaxFlowSeg").panel)
+        panel, (volume, segmentation) = slicer.util.getModuleWidget("MaxFlowSeg").panel, sample.load()
+        selftest.choose_nodes(panel.editor, volume, segmentation)
+        MaxFlowSegLogic().use_preset(segmentation, "tumour")
+        selftest.preview_and_apply(panel.controls)
+        selftest.check_segments(volume, segmentation, sample.truth())
+        core, oedema, whole = (selftest.voxels(volume, segmentation, number) for number in (1, 2, 4))
+        assert (whole == core | oedema).all(), "The group is not the union of its members"

@@ -1,20 +1,19 @@
 """The base of everything that the worker computes from a volume and a segmentation."""
 
 import abc
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from voxelflow.errors import InputError
-from VoxelFlowSlicer.errors import WorkerError
 from VoxelFlowSlicer.i18n import tr as _
+from VoxelFlowSlicer.oneshot import Progress, require_unchanged
 from VoxelFlowSlicer.scene import segments, volumes
 from VoxelFlowSlicer.scene.edit import Edit
 from VoxelFlowSlicer.scene.grid import Grid, Node, transform_stamp
 from VoxelFlowSlicer.scene.masking import Masking
-from VoxelFlowSlicer.scene.preview import is_in_scene
+from VoxelFlowSlicer.scene.nodes import require_node, require_present, require_segmentation
 from VoxelFlowSlicer.worker.client import Job, Worker
 from VoxelFlowSlicer.worker.parcels import Parcel
 
@@ -25,18 +24,16 @@ class Started:
     finish: Callable[[Parcel], Edit]
 
 
-def require_node(node: Any, class_name: str, role: str) -> None:
-    if not (hasattr(node, "IsA") and node.IsA(class_name) and is_in_scene(node)):
-        raise InputError(_("Choose {role}: it must be a {kind} in the scene.").format(role=role, kind=class_name))
-
-
 class Computation(abc.ABC):
     """Segments that are hidden when it is made take no part, unless `chosen` lists the ones that do."""
+
+    warm_up: ClassVar[str]  # the worker's task that compiles its kernels
+    options: Mapping[str, Any] = {}  # override the stored ones
 
     def __init__(
         self, volume: Node, segmentation: Node, editor_node: Node = None, chosen: Collection[str] | None = None
     ) -> None:
-        require_node(segmentation, "vtkMRMLSegmentationNode", _("a segmentation"))
+        require_segmentation(segmentation)
         require_node(volume, "vtkMRMLScalarVolumeNode", _("a source volume"))
         segments.require_labelmaps(segmentation)
         self.volume, self.segmentation, self.editor_node = volume, segmentation, editor_node
@@ -50,8 +47,16 @@ class Computation(abc.ABC):
 
     def stamp(self) -> Hashable:
         """Cheap, and different whenever the result may be."""
-        content = segments.segments_stamp(self.segmentation), transform_stamp(self.segmentation)
-        return content, volumes.volume_stamp(self.volume), self.masking
+        node = self.segmentation
+        present = (segments.segment_of(node, each) for each in segments.segment_ids(node))
+        looks = tuple((segment.GetName(), segment.GetColor()) for segment in present)  # shown in the preview and notes
+        return (
+            segments.segments_stamp(node),
+            looks,
+            transform_stamp(node),
+            volumes.volume_stamp(self.volume),
+            self.masking,
+        )
 
     @property
     def masking(self) -> Masking:
@@ -65,22 +70,13 @@ class Computation(abc.ABC):
         volumes.require_voxels(self.volume)
         return Grid(self.segmentation, self.volume)
 
-    def require_nodes(self) -> None:
-        for node in (self.segmentation, self.volume):
-            if not is_in_scene(node):
-                message = _("Stopped, because '{name}' was deleted or its scene was closed. Nothing was changed.")
-                raise WorkerError(message.format(name=node.GetName()))
-
     def remembered(self, name: str, stamp: Hashable, build: Callable[[], np.ndarray]) -> np.ndarray:
         if name not in self._remembered or self._remembered[name][0] != stamp:
             self._remembered[name] = stamp, build()
         return self._remembered[name][1]
 
-    def image(self, grid: Grid, channels: Sequence[Node] = ()) -> tuple[Hashable, Callable[[], Parcel]]:
-        """The image argument of `Worker.submit`."""
-        nodes = [self.volume, *(node for node in channels if node is not self.volume)]
-        stamp = grid.stamp, *map(volumes.volume_stamp, nodes)
-        return stamp, lambda: {"channels": volumes.read_channels(nodes, grid), "spacing": grid.spacing}
+    def names(self, ids: Collection[str]) -> str:
+        return ", ".join(segments.segment_of(self.segmentation, each).GetName() for each in ids)
 
     def in_range(self, grid: Grid) -> np.ndarray | None:
         """Voxels in the editable intensity range, which like Slicer's looks at the first component."""
@@ -89,14 +85,11 @@ class Computation(abc.ABC):
             lambda: self.remembered("source", stamp, lambda: volumes.read_channels([self.volume], grid)[0])
         )
 
-    def run(
-        self, worker: Worker, extras: Collection[str] = (), progress: Callable[[float], object] | None = None
-    ) -> Edit:
+    def run(self, worker: Worker, extras: Collection[str] = (), progress: Progress | None = None) -> Edit:
         """Block until the edit is computed."""
         self.grid()  # may give the segmentation its geometry, which is part of the stamp
         stamp, started = self.stamp(), self.start(worker, extras)
         reply = worker.wait(started.job, progress)
-        self.require_nodes()
-        if self.stamp() != stamp:
-            raise WorkerError(_("The scene changed during the computation, so its result was dropped. Try again."))
+        require_present(self.segmentation, self.volume)
+        require_unchanged(stamp, self.stamp())
         return started.finish(reply)

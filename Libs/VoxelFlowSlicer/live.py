@@ -11,10 +11,10 @@ import slicer
 
 from voxelflow.errors import InputError
 from VoxelFlowSlicer.computation import Computation, Started
-from VoxelFlowSlicer.errors import WorkerError
-from VoxelFlowSlicer.i18n import tr as _
+from VoxelFlowSlicer.errors import WorkerError, explained
 from VoxelFlowSlicer.scene.edit import Edit
 from VoxelFlowSlicer.scene.grid import Node
+from VoxelFlowSlicer.scene.nodes import require_present
 from VoxelFlowSlicer.scene.preview import Preview
 from VoxelFlowSlicer.worker.client import Worker
 
@@ -26,10 +26,8 @@ class LivePreview:
 
     _instances: ClassVar["weakref.WeakSet[LivePreview]"] = weakref.WeakSet()
 
-    def __init__(
-        self, worker: Worker, make: Callable[[Node, Node, Node], Computation], on_error: Callable[[str], object]
-    ) -> None:
-        self.worker, self._make, self._on_error = worker, make, on_error
+    def __init__(self, worker: Worker, kind: type[Computation], on_error: Callable[[str], object]) -> None:
+        self.worker, self.kind, self._on_error = worker, kind, on_error
         self.preview = Preview()
         self.auto_update = True
         self.message = ""
@@ -66,7 +64,7 @@ class LivePreview:
         def begin() -> None:
             if self.computation is None:
                 segmentation = editor_node and editor_node.GetSegmentationNode()
-                computation = self._make(editor_node and editor_node.GetSourceVolumeNode(), segmentation, editor_node)
+                computation = self.kind(editor_node and editor_node.GetSourceVolumeNode(), segmentation, editor_node)
                 for other in self._instances:
                     if other.computation is not None and other.computation.segmentation is segmentation:
                         other.cancel()
@@ -122,7 +120,7 @@ class LivePreview:
     def _follow_editor(self, computation: Computation) -> bool:
         editor = computation.editor_node
         try:
-            computation.require_nodes()
+            require_present(computation.segmentation, computation.volume)
         except WorkerError as error:
             if self._started is not None:
                 raise
@@ -165,10 +163,8 @@ class LivePreview:
             # The next stroke or undo may mend it, so keep following, but show nothing out of date.
             self.preview.remove()
             self.edit, self._wishes, self.message = None, {}, str(error)
-        except WorkerError as error:
-            self._fail(str(error))
-        except MemoryError:
-            self._fail(_("Slicer has too little memory for this. Crop or resample the volume, then try again."))
+        except (WorkerError, MemoryError) as error:
+            self._fail(explained(error))
         except Exception:
             self.cancel()  # or the timer would repeat the fault for ever
             raise

@@ -1,1 +1,1 @@
-"""Seeded max-flow segmentation on Slicer nodes. Only `ui` and the self-test need Qt."""
+"""Seeded max-flow segmentation on Slicer nodes. Only `ui` needs Qt."""

@@ -3,12 +3,11 @@
 import dataclasses
 import functools
 from collections.abc import Collection, Hashable, Mapping
-from typing import Any
 
 import numpy as np
 
 from MaxFlowSegLib.models import label_model
-from MaxFlowSegLib.settings import ATTRIBUTE, Settings, center_of, channels_of, roi_of
+from MaxFlowSegLib.settings import Settings, center_of, channels_of, roi_of
 from voxelflow.errors import InputError
 from voxelflow.options import RefineOptions, SegmentOptions
 from voxelflow.segmentation.model_file import model_to_json
@@ -17,8 +16,8 @@ from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.scene import markups, segments
 from VoxelFlowSlicer.scene.edit import Edit, was_hidden_by_apply
 from VoxelFlowSlicer.scene.grid import Grid
-from VoxelFlowSlicer.scene.masking import intersection
-from VoxelFlowSlicer.scene.volumes import volume_stamp
+from VoxelFlowSlicer.scene.masking import intersection, require_editable
+from VoxelFlowSlicer.scene.volumes import volume_stamp, worker_image
 from VoxelFlowSlicer.worker.client import Worker
 from VoxelFlowSlicer.worker.parcels import Parcel
 
@@ -26,20 +25,17 @@ MAX_SEGMENTS = 255
 
 
 class MaxFlow(Computation):
-    """`refine` and `options`, when set, override the stored settings."""
+    """`refine`, when set, overrides the stored setting."""
 
+    warm_up = "segmentation.warm"
     refine: bool | None = None
-    options: Mapping[str, Any] = {}
 
     def stamp(self) -> Hashable:
         node = self.segmentation
-        ids = segments.segment_ids(node)
-        centers = (center_of(node, each) for each in ids)
-        present = (segments.segment_of(node, each) for each in ids)
+        centers = (center_of(node, each) for each in segments.segment_ids(node))
         return (
             super().stamp(),
-            tuple((segment.GetName(), segment.GetColor()) for segment in present),  # shown in the preview and notes
-            node.GetAttribute(ATTRIBUTE),
+            node.GetAttribute(Settings.ATTRIBUTE),
             markups.roi_stamp(roi_of(node)),
             tuple(map(volume_stamp, channels_of(node))),
             tuple(center and markups.world_points(center) for center in centers),
@@ -48,7 +44,7 @@ class MaxFlow(Computation):
     def start(self, worker: Worker, extras: Collection[str]) -> Started:
         node, grid, settings = self.segmentation, self.grid(), Settings.of(self.segmentation)
         refine = settings.refine if self.refine is None else self.refine
-        options = settings.checked_options().changed(**self.options)
+        options = settings.all_options(**self.options)
         groups, chosen = settings.groups(node), self.chosen_ids()
         plain = [each for each in chosen if each not in groups]
         # A hidden group still shapes its members; only its strokes are left out.
@@ -70,23 +66,23 @@ class MaxFlow(Computation):
             "seeds": seeds,
             "mask": mask,
             "model": model_to_json(model),
-            "options": {name: getattr(options, name) for name, _option in declared},
+            "options": {name: options[name] for name, _option in declared},
             "refine": refine,
             "extras": list(extras),
         }
-        notes = [_("No strokes yet, so left out: {names}.").format(names=self._names(empty))] if empty else []
+        notes = [_("No strokes yet, so left out: {names}.").format(names=self.names(empty))] if empty else []
         if not refine:
             notes += self._hidden_backgrounds(values)
         unions = groups if settings.fill_groups else {}
         unchanged = Edit(node, grid, values, seeds, seeds, self.masking.overwrite, editable, unions=unions, notes=notes)
-        job = worker.submit("segment", request, self.image(grid, channels_of(node)))
+        job = worker.submit("segmentation.segment", request, worker_image([self.volume, *channels_of(node)], grid))
         return Started(job, functools.partial(self._finish, unchanged, refine))
 
     def _hidden_backgrounds(self, taking_part: Collection[str]) -> list[str]:
         node = self.segmentation
         hidden = set(segments.segment_ids(node)).difference(taking_part, segments.visible_ids(node))
         note = _("'{name}' takes no part, because Apply hid it. To use it, show it and start again.")
-        return sorted(note.format(name=self._names([each])) for each in hidden if was_hidden_by_apply(node, each))
+        return sorted(note.format(name=self.names([each])) for each in hidden if was_hidden_by_apply(node, each))
 
     def _require_strokes(self, plain: list[str], empty: list[str], painted_groups: Mapping[str, list[str]]) -> None:
         if empty == plain:
@@ -94,7 +90,7 @@ class MaxFlow(Computation):
         for group, leaves in painted_groups.items():
             if set(leaves) & set(plain) <= set(empty):
                 message = _("The group '{name}' has strokes but none of its members has; paint in a member.")
-                raise InputError(message.format(name=self._names([group])))
+                raise InputError(message.format(name=self.names([group])))
 
     def _masks(
         self, grid: Grid, edited: Collection[str], strokes: np.ndarray | None
@@ -105,8 +101,7 @@ class MaxFlow(Computation):
             inside = self.remembered("roi", (grid.stamp, markups.roi_stamp(roi)), lambda: markups.roi_mask(roi, grid))
             limits = intersection(limits, inside)
         editable = intersection(area, limits)
-        if editable is not None and not editable.any():
-            raise InputError(_("No voxel is editable; check the masking settings and the region of interest."))
+        require_editable(editable)
         return editable, editable if area is None or strokes is None else intersection(area | (strokes != 0), limits)
 
     def _center(self, segment_id: str, grid: Grid) -> list[list[int]]:
@@ -136,6 +131,3 @@ class MaxFlow(Computation):
             notes=[*edit.notes, *reply["hints"], region],
             extras={name: reply[name] for name in ("uncertainty", "slices")},
         )
-
-    def _names(self, ids: Collection[str]) -> str:
-        return ", ".join(segments.segment_of(self.segmentation, each).GetName() for each in ids)

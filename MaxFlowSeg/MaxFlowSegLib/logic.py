@@ -1,6 +1,6 @@
 """The console interface: one blocking call per feature."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from os import PathLike
 from typing import Any
 
@@ -11,18 +11,18 @@ from MaxFlowSegLib.computation import MaxFlow
 from MaxFlowSegLib.presets import presets
 from voxelflow.errors import InputError
 from voxelflow.segmentation.model_file import load_model, save_model
-from VoxelFlowSlicer.computation import require_node
 from VoxelFlowSlicer.i18n import tr as _
+from VoxelFlowSlicer.logic import Logic, apply_edit, console_computation, find_segments, listed
+from VoxelFlowSlicer.oneshot import Progress
 from VoxelFlowSlicer.scene.edit import Edit
 from VoxelFlowSlicer.scene.grid import Node
-from VoxelFlowSlicer.scene.segments import find_segment
-from VoxelFlowSlicer.worker import install
-from VoxelFlowSlicer.worker.client import Worker, shared_worker
+from VoxelFlowSlicer.scene.nodes import refer, require_node, require_segmentation
+from VoxelFlowSlicer.scene.segments import add_segment, find_segment
 
 UNCHANGED: Any = object()
 
 
-class MaxFlowSegLogic:
+class MaxFlowSegLogic(Logic):
     """Segments are given by name or ID. Bad input raises `voxelflow.InputError`, and other failures `WorkerError`.
 
     >>> logic = MaxFlowSegLogic()
@@ -30,14 +30,7 @@ class MaxFlowSegLogic:
     >>> notes = logic.segment(volume, segmentation)
     """
 
-    def __init__(self, worker: Worker | None = None) -> None:
-        self.worker = worker or shared_worker()
-
-    def install(self, *, gpu: bool = False) -> str:
-        """Install the worker's packages without asking. Returns the device, "cpu" or "cuda"."""
-        for packages in (install.CPU, install.GPU)[: 1 + gpu]:
-            self.worker.wait(self.worker.install(packages))
-        return self.worker.device
+    warm_up = MaxFlow.warm_up
 
     def load_sample(self) -> tuple[Node, Node]:
         """A generated volume, and a segmentation with strokes on it."""
@@ -81,19 +74,19 @@ class MaxFlowSegLogic:
         **options: Any,
     ) -> None:
         """Store settings that the panel, the effect and later calls all use."""
-        _require_segmentation(segmentation)
+        require_segmentation(segmentation)
         if roi not in (None, UNCHANGED):
             require_node(roi, "vtkMRMLMarkupsROINode", _("a region of interest"))
-        for channel in () if channels is UNCHANGED else _listed(channels):
+        for channel in () if channels is UNCHANGED else listed(channels):
             require_node(channel, "vtkMRMLScalarVolumeNode", _("a channel"))
-        with settings.editing(segmentation) as stored:
+        with settings.Settings.editing(segmentation) as stored:
             stored.options |= options
             if fill_groups is not UNCHANGED:
                 stored.fill_groups = bool(fill_groups)
         if roi is not UNCHANGED:
-            settings.refer(segmentation, settings.ROI_ROLE, roi)
+            refer(segmentation, settings.ROI_ROLE, roi)
         if channels is not UNCHANGED:
-            settings.refer(segmentation, settings.CHANNEL_ROLE, *_listed(channels))
+            refer(segmentation, settings.CHANNEL_ROLE, *listed(channels))
 
     def configure_segment(
         self,
@@ -107,36 +100,36 @@ class MaxFlowSegLogic:
         members: Iterable[str] = UNCHANGED,
     ) -> None:
         """Set a segment's or group's row. `star` is "straight", "geodesic" or None; `center` is a point list."""
-        _require_segmentation(segmentation)
+        require_segmentation(segmentation)
         segment_id = find_segment(segmentation, segment)
         if center not in (None, UNCHANGED):
             require_node(center, "vtkMRMLMarkupsNode", _("a star centre"))
-        with settings.editing(segmentation) as stored:
+        with settings.Settings.editing(segmentation) as stored:
             if (bias if stored.is_group(segment_id) else members) is not UNCHANGED:
                 raise InputError(_("Only a group has members, and only a plain segment has a bias."))
             if members is not UNCHANGED:
-                members = _ids(segmentation, members)
+                members = find_segments(segmentation, members)
             if center not in (None, UNCHANGED) and star is UNCHANGED:
                 star = stored.row(segment_id).star or "straight"
             values = {"smoothness": smoothness, "bias": bias, "star": star, "members": members}
             stored.change(segment_id, **{name: value for name, value in values.items() if value is not UNCHANGED})
         if center is not UNCHANGED:
-            settings.refer(segmentation, settings.center_role(segment_id), center)
+            refer(segmentation, settings.center_role(segment_id), center)
 
     def add_group(self, segmentation: Node, name: str, members: Iterable[str]) -> str:
         """Add a segment that stands for the union of `members`, which may be groups too. Returns its ID."""
-        _require_segmentation(segmentation)
-        row = settings.Row(members=_ids(segmentation, members))
+        require_segmentation(segmentation)
+        row = settings.Row(members=find_segments(segmentation, members))
         if not row.members:
             raise InputError(_("Select the segments to group first."))
-        with settings.editing(segmentation) as stored:
-            segment_id = models.add_segment(segmentation, name)
+        with settings.Settings.editing(segmentation) as stored:
+            segment_id = add_segment(segmentation, name)
             stored.rows[segment_id] = row
         return segment_id
 
     def use_preset(self, segmentation: Node, name: str) -> None:
         """Set up "wall", "layers" or "tumour", adding the segments that are missing."""
-        _require_segmentation(segmentation)
+        require_segmentation(segmentation)
         if name not in presets():
             raise InputError(
                 _("There is no preset '{name}'; choose {names}.").format(name=name, names=", ".join(presets()))
@@ -144,17 +137,15 @@ class MaxFlowSegLogic:
         models.adopt(segmentation, presets()[name][1])
 
     def load_model(self, segmentation: Node, path: str | PathLike[str]) -> None:
-        _require_segmentation(segmentation)
+        require_segmentation(segmentation)
         models.adopt(segmentation, load_model(path))
 
     def save_model(self, segmentation: Node, path: str | PathLike[str]) -> None:
-        _require_segmentation(segmentation)
+        require_segmentation(segmentation)
         save_model(models.portable_model(segmentation), path)
 
     def _apply(self, volume: Node, segmentation: Node, editor: Any = None, **keywords: Any) -> list[str]:
-        edit = self._compute(volume, segmentation, [], editor=editor, **keywords)
-        edit.apply(getattr(editor, "saveStateForUndo", lambda: None))
-        return list(edit.notes)
+        return apply_edit(self._compute(volume, segmentation, [], editor=editor, **keywords), editor)
 
     def _compute(
         self,
@@ -165,29 +156,9 @@ class MaxFlowSegLogic:
         refine: bool = False,
         segments: Iterable[str] | None = None,
         editor: Any = None,
-        progress: Callable[[float], object] | None = None,
+        progress: Progress | None = None,
         **options: Any,
     ) -> Edit:
-        _require_segmentation(segmentation)
-        editor_node = editor.mrmlSegmentEditorNode() if hasattr(editor, "mrmlSegmentEditorNode") else editor
-        if editor is not None:
-            require_node(editor_node, "vtkMRMLSegmentEditorNode", _("an editor"))
-            if editor_node.GetSegmentationNode() is not segmentation:
-                raise InputError(_("The editor is on another segmentation, so its masking and undo do not apply."))
-        computation = MaxFlow(
-            volume, segmentation, editor_node, None if segments is None else _ids(segmentation, segments)
-        )
+        computation = console_computation(MaxFlow, volume, segmentation, segments, editor)
         computation.refine, computation.options = refine, options
         return computation.run(self.worker, extras, progress)
-
-
-def _require_segmentation(node: Node) -> None:
-    require_node(node, "vtkMRMLSegmentationNode", _("a segmentation"))
-
-
-def _listed(items: Any) -> list[Any]:
-    return list(items) if isinstance(items, Iterable) and not isinstance(items, str) else [items]
-
-
-def _ids(segmentation: Node, names: Iterable[str]) -> tuple[str, ...]:
-    return tuple(find_segment(segmentation, name) for name in _listed(names))

@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import slicer
 
-from MaxFlowSegLib.settings import IMPLICIT_BACKGROUND, Row, Settings, center_role, refer
+from MaxFlowSegLib.settings import IMPLICIT_BACKGROUND, Row, Settings, center_role
 from voxelflow.errors import InputError
 from voxelflow.solver.model import Group, Label, LabelModel
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.scene import segments
 from VoxelFlowSlicer.scene.grid import Grid, Node
+from VoxelFlowSlicer.scene.nodes import refer
 
 
 def label_model(
@@ -62,7 +63,7 @@ def adopt(segmentation: Node, model: LabelModel) -> None:
 
     # Nothing below can be refused.
     colors = {names[label.value]: label.color for label in model.labels if label.value}
-    ids = {name: found.get(name) or add_segment(segmentation, name, colors.get(name)) for name in rows}
+    ids = {name: found.get(name) or segments.add_segment(segmentation, name, colors.get(name)) for name in rows}
     for name, row in rows.items():
         members = row.members and tuple(ids[member] for member in row.members)  # type: ignore[assignment]
         settings.rows[ids[name]] = dataclasses.replace(row, members=members)
@@ -72,15 +73,6 @@ def adopt(segmentation: Node, model: LabelModel) -> None:
         markups = new_center(segmentation, ids[name])
         for point in points:
             markups.AddControlPointWorld(point)
-
-
-def add_segment(segmentation: Node, name: str, color: Sequence[float] | None = None) -> str:
-    segmentation.CreateDefaultDisplayNodes()
-    content = segmentation.GetSegmentation()
-    segment_id: str = content.AddEmptySegment("", name)
-    if color is not None:
-        content.GetSegment(segment_id).SetColor(color)
-    return segment_id
 
 
 def new_center(segmentation: Node, segment_id: str) -> Node:

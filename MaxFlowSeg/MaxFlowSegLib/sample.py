@@ -1,15 +1,11 @@
 """A generated sample: a tumour with a bright core and a fainter, lobed oedema, in noise."""
 
-import functools
-from pathlib import Path
-
 import numpy as np
-import slicer
 
-from MaxFlowSegLib.models import add_segment
 from MaxFlowSegLib.presets import BLUE, RED, YELLOW
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.scene.grid import Node
+from VoxelFlowSlicer.scene.samples import add_sample
 
 NAME = "VoxelFlowTumour"
 SHAPE, SPACING = (40, 96, 96), (1.5, 1.0, 1.0)
@@ -39,30 +35,5 @@ def strokes() -> np.ndarray:
 
 def load() -> tuple[Node, Node]:
     image = np.array([0, 190, 135, 80])[truth()] + np.random.default_rng(0).normal(0, 18, SHAPE)
-    unique = slicer.mrmlScene.GenerateUniqueName
-    volume = slicer.util.addVolumeFromArray(image.astype(np.int16), np.diag([*SPACING[::-1], 1]), unique(NAME))
-    segmentation = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", unique(f"{NAME} segments"))
-    segmentation.SetReferenceImageGeometryParameterFromVolumeNode(volume)
-    marks = strokes()
-    for value, (name, color) in enumerate({_("Core"): RED, _("Oedema"): YELLOW, _("Background"): BLUE}.items(), 1):
-        segment_id = add_segment(segmentation, name, color)
-        slicer.util.updateSegmentBinaryLabelmapFromArray(
-            (marks == value).astype(np.uint8), segmentation, segment_id, volume
-        )
-    return volume, segmentation
-
-
-@functools.cache
-def register(thumbnail: Path) -> None:
-    """List the sample in the Sample Data module. Nothing is downloaded."""
-    from SampleData import SampleDataLogic  # noqa: PLC0415 - exists once that module has loaded
-
-    SampleDataLogic.registerCustomSampleDataSource(
-        category="VoxelFlow",
-        sampleName=NAME,
-        uris="",
-        fileNames=NAME,
-        nodeNames=NAME,
-        thumbnailFileName=str(thumbnail),
-        customDownloader=lambda _source: slicer.util.setSliceViewerLayers(background=load()[0], fit=True),
-    )
+    colors = {_("Core"): RED, _("Oedema"): YELLOW, _("Background"): BLUE}
+    return add_sample(NAME, image.astype(np.int16), SPACING, strokes(), colors)

@@ -1,14 +1,10 @@
 """The label model and options of one segmentation. They are stored on its node, so every interface shares them."""
 
-import contextlib
 import dataclasses
 import hashlib
-import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
-
-import slicer
 
 from voxelflow.errors import InputError
 from voxelflow.options import RefineOptions
@@ -16,8 +12,8 @@ from voxelflow.solver.model import Group, Label
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.scene.grid import Node
 from VoxelFlowSlicer.scene.segments import segment_ids
+from VoxelFlowSlicer.settings import StoredSettings
 
-ATTRIBUTE, VERSION = "VoxelFlow.MaxFlow", 1
 ROI_ROLE, CHANNEL_ROLE, CENTER_ROLE = "voxelFlowRoi", "voxelFlowChannel", "voxelFlowCenter"
 IMPLICIT_BACKGROUND = ""  # its key among the rows
 
@@ -39,40 +35,22 @@ class Row:
 
 
 @dataclass
-class Settings:
-    options: dict[str, Any] = field(default_factory=dict)
+class Settings(StoredSettings):
+    ATTRIBUTE, OPTIONS, TOOL = "VoxelFlow.MaxFlow", RefineOptions, "max-flow"
+
     refine: bool = False
     fill_groups: bool = True
     rows: dict[str, Row] = field(default_factory=dict)  # by segment ID; deleted segments stay, for undo
 
     @classmethod
-    def of(cls, segmentation: Node) -> Self:
-        if not (text := segmentation.GetAttribute(ATTRIBUTE)):
-            return cls()
-        try:
-            content = json.loads(text)
-            if (version := content.pop("version")) != VERSION:
-                raise InputError(_("they have version {version}; update VoxelFlow").format(version=version))
-            settings = cls(**content | {"rows": {key: Row(**row) for key, row in content["rows"].items()}})
-            settings.check()
-        except (ValueError, TypeError, KeyError, AttributeError) as error:
-            message = _("Cannot read the max-flow settings of '{name}': {cause}")
-            raise InputError(message.format(name=segmentation.GetName(), cause=error)) from error
-        return settings
-
-    def store(self, segmentation: Node) -> None:
-        self.check()
-        segmentation.SetAttribute(
-            ATTRIBUTE, json.dumps({"version": VERSION, **dataclasses.asdict(self)}, default=float)
-        )
+    def from_json(cls, content: dict[str, Any]) -> Self:
+        rows = {key: Row(**row) for key, row in content.pop("rows").items()}
+        return cls(rows=rows, **content)
 
     def check(self) -> None:
-        self.checked_options()
+        super().check()
         for each in self.rows:
             self.leaves(each)
-
-    def checked_options(self) -> RefineOptions:
-        return RefineOptions().changed(**self.options)
 
     def row(self, segment_id: str) -> Row:
         return self.rows.get(segment_id, Row())
@@ -98,14 +76,6 @@ class Settings:
         return {each: self.leaves(each, among=present) for each in present if self.is_group(each)}
 
 
-@contextlib.contextmanager
-def editing(segmentation: Node) -> Iterator[Settings]:
-    """Stores the settings if the block succeeds and they are valid."""
-    settings = Settings.of(segmentation)
-    yield settings
-    settings.store(segmentation)
-
-
 def roi_of(segmentation: Node) -> Node:
     return segmentation.GetNodeReference(ROI_ROLE)
 
@@ -122,11 +92,3 @@ def center_role(segment_id: str) -> str:
 
 def center_of(segmentation: Node, segment_id: str) -> Node:
     return segmentation.GetNodeReference(center_role(segment_id))
-
-
-def refer(segmentation: Node, role: str, *nodes: Node) -> None:
-    with slicer.util.NodeModify(segmentation):
-        segmentation.RemoveNodeReferenceIDs(role)
-        for node in filter(None, nodes):
-            segmentation.AddNodeReferenceID(role, node.GetID())
-        segmentation.Modified()

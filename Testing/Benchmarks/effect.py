@@ -35,7 +35,7 @@ def main(folder):
     segmentation = scene.segmentation_of(volume, **{str(value): seeds == value for value in range(1, seeds.max() + 1)})
     segmentation.GetSegmentation().CollapseBinaryLabelmaps(False)
     editor, live = scene.editor_logic(segmentation, volume), LivePreview(shared_worker(), MaxFlow, sys.exit)
-    live.worker.warm()
+    live.worker.warm(MaxFlow.warm_up)
     session = voxelflow.Session(image, spacing=volume.GetSpacing()[::-1])
     session.update(seeds)
     live.initialize(editor.GetSegmentEditorNode())
@@ -63,7 +63,9 @@ def main(folder):
     reading = seconds(live.initialize, editor.GetSegmentEditorNode())
     scene.follow(live, lambda: live.progress is None or live.progress > 0.3)
     print(f"Longest pause of the interface: {max(*polls, reading):.3f} s; Cancel: {seconds(live.cancel):.3f} s")
-    print(f"Worker free again after: {seconds(lambda: live.worker.wait(live.worker.submit('warm', {}))):.3f} s")
+    print(
+        f"Worker free again after: {seconds(lambda: live.worker.wait(live.worker.submit(MaxFlow.warm_up, {}))):.3f} s"
+    )
     live.initialize(editor.GetSegmentEditorNode())
     scene.follow(live)
     print(f"Apply: {seconds(live.apply, editor.SaveStateForUndo):.3f} s")

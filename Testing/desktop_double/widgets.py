@@ -46,7 +46,7 @@ class ctkCollapsibleButton(Imitation, QtWidgets.QGroupBox):
 
 class qMRMLNodeComboBox(Imitation, QtWidgets.QComboBox):
     nodeTypes, baseName = (), ""
-    noneEnabled, addEnabled, removeEnabled = False, True, True
+    noneEnabled, addEnabled, removeEnabled, showChildNodeTypes = False, True, True, True
     _node, _none = None, "None"
 
     @property

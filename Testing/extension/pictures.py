@@ -17,10 +17,28 @@ IMAGES, ZOOM = scene.ROOT / "docs" / "images", 3
 COLOURS = {"Core": RED, "Oedema": YELLOW, "Background": BLUE}
 
 
+def painted(colour):
+    return tuple(int(255 * part) for part in colour)
+
+
+def draw_slices_icon():
+    """A band that bends through three acquired slices."""
+    image = Image.new("RGBA", (512, 512))
+    pen, heights = ImageDraw.Draw(image), np.linspace(86, 426, 100)
+    pen.rounded_rectangle((8, 8, 504, 504), 80, fill=painted(BLUE))
+    middles = 176 + 160 * np.sin(np.pi * (heights - 86) / 340)
+    sides = [*zip(middles - 80, heights, strict=True), *zip(middles[::-1] + 80, heights[::-1], strict=True)]
+    pen.polygon(sides, fill=painted(YELLOW))
+    for height, middle in ((86, 176), (256, 336), (426, 176)):
+        pen.line([(48, height), (464, height)], fill="white", width=16)
+        pen.line([(middle - 90, height), (middle + 90, height)], fill=painted(RED), width=48)
+    image.resize((128, 128), Image.LANCZOS).save(scene.ROOT / "SliceInterp/Resources/Icons/SliceInterp.png")
+
+
 def draw_icon():
     image = Image.new("RGBA", (512, 512))
     pen, angles = ImageDraw.Draw(image), np.linspace(0, 2 * np.pi, 200)
-    red, yellow, blue = (tuple(int(255 * part) for part in colour) for colour in COLOURS.values())
+    red, yellow, blue = map(painted, COLOURS.values())
     pen.rounded_rectangle((8, 8, 504, 504), 80, fill=blue)
     radii = 180 * (1 + 0.15 * np.cos(3 * angles + 1))
     pen.polygon(list(zip(256 + radii * np.cos(angles), 256 + radii * np.sin(angles), strict=True)), fill=yellow)
@@ -43,6 +61,7 @@ def overlay(volume, segmentation, names, opacity, k=20):
 
 def main():
     draw_icon()
+    draw_slices_icon()
     scene.application_logic()
     scene.use_present_packages(scene.scratch().name)
     application.install_modules().setFont(QtGui.QFont("DejaVu Sans", 9))

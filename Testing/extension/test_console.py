@@ -9,7 +9,7 @@ import slicer
 from scipy import ndimage
 
 import voxelflow
-from MaxFlowSegLib.settings import ATTRIBUTE, Row, Settings, center_of, channels_of, roi_of
+from MaxFlowSegLib.settings import Row, Settings, center_of, channels_of, roi_of
 from support.slicer_scene import ROOT, add_node, contents, dice, id_of, node_ids, paint, segmentation_of, voxels
 from voxelflow import InputError
 
@@ -183,17 +183,17 @@ VERSION_1 = """{"version": 1, "options": {"smoothness": 2.0}, "refine": true, "f
 
 def test_settings_of_version_1_open():
     segmentation = add_node("Segmentation")
-    segmentation.SetAttribute(ATTRIBUTE, VERSION_1)
+    segmentation.SetAttribute(Settings.ATTRIBUTE, VERSION_1)
     rows = {"a": Row(0.5, 0.1, "geodesic"), "g": Row(members=("a", "b"))}
     assert Settings.of(segmentation) == Settings({"smoothness": 2.0}, True, False, rows)
 
 
 @pytest.mark.parametrize("text", [json.dumps({"version": 2}), "{", "[]", VERSION_1.replace('"b"', '"g"')])
 def test_unreadable_settings_are_reported_and_kept(logic, case, text):
-    case.segmentation.SetAttribute(ATTRIBUTE, text)
+    case.segmentation.SetAttribute(Settings.ATTRIBUTE, text)
     with pytest.raises(InputError, match="Cannot read the max-flow settings"):
         logic.configure(case.segmentation, smoothness=2)
-    assert case.segmentation.GetAttribute(ATTRIBUTE) == text
+    assert case.segmentation.GetAttribute(Settings.ATTRIBUTE) == text
 
 
 @pytest.mark.parametrize(
@@ -216,10 +216,10 @@ def test_unreadable_settings_are_reported_and_kept(logic, case, text):
     ],
 )
 def test_bad_input_is_named_and_changes_nothing(logic, case, call, message):
-    before = case.contents(), node_ids(), case.segmentation.GetAttribute(ATTRIBUTE)
+    before = case.contents(), node_ids(), case.segmentation.GetAttribute(Settings.ATTRIBUTE)
     with pytest.raises(InputError, match=message):
         call(logic, *case.nodes)
-    assert (case.contents(), node_ids(), case.segmentation.GetAttribute(ATTRIBUTE)) == before
+    assert (case.contents(), node_ids(), case.segmentation.GetAttribute(Settings.ATTRIBUTE)) == before
 
 
 def test_groups_cannot_contain_each_other(logic, case):

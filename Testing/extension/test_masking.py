@@ -72,11 +72,11 @@ def test_each_area_with_each_overwrite_mode(live, area, overwrite):
 
 @pytest.mark.parametrize("area", AREAS)
 def test_refining_removes_nothing_outside_the_area(live, area):
-    from MaxFlowSegLib.settings import editing
+    from MaxFlowSegLib.settings import Settings
 
     rough = {"Ball": RADIUS < 13}
     volume, segmentation, editor = start(live, rough, area, "AllSegments")
-    with editing(segmentation) as settings:
+    with Settings.editing(segmentation) as settings:
         settings.refine = True
     live.apply(editor.SaveStateForUndo)
     follow(live, lambda: not live.active)

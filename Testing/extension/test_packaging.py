@@ -114,7 +114,7 @@ def test_the_smoke_script_reports_success_and_failure(desktop, monkeypatch):
 
     import slicer
 
-    from MaxFlowSegLib import selftest
+    from VoxelFlowSlicer.ui import selftest
 
     statuses = []
     monkeypatch.setattr(slicer.util, "exit", statuses.append)

@@ -73,10 +73,10 @@ def test_the_workers_own_numpy_comes_before_slicers(wheels, worker, tmp_path, mo
     monkeypatch.setenv("PYTHONPATH", str(bundled))  # as Slicer's launcher does
     install.CPU.folder.mkdir(parents=True)
     with pytest.raises(WorkerError, match="ended unexpectedly"):
-        worker.wait(worker.submit("warm", {}))
+        worker.wait(worker.submit("segmentation.warm", {}))
     assert "the bundled NumPy was imported" in worker.log.read_text()
     (install.CPU.folder / "numpy").symlink_to(np.__path__[0])
-    assert worker.wait(worker.submit("warm", {}))["device"] == "cpu"
+    assert worker.wait(worker.submit("segmentation.warm", {}))["device"] == "cpu"
 
 
 def test_a_cupy_that_cannot_run_falls_back_to_the_cpu_and_says_why(wheels, worker):
@@ -94,7 +94,9 @@ def test_exhausted_memory_is_reported_and_the_next_try_works(worker, case):
     limits = process.rlimit(psutil.RLIMIT_AS)
     process.rlimit(psutil.RLIMIT_AS, (process.memory_info().vms + 20_000_000, limits[1]))
     with pytest.raises(WorkerError, match="too little memory"):
-        worker.wait(worker.submit("warm", {}, ("large", lambda: {"channels": np.zeros(150_000_000, np.uint8)})))
+        worker.wait(
+            worker.submit("segmentation.warm", {}, ("large", lambda: {"channels": np.zeros(150_000_000, np.uint8)}))
+        )
     process.rlimit(psutil.RLIMIT_AS, limits)
     logic.segment(*case.nodes)
     assert dice(case.voxels("Core"), case.truth == 1) > 0.95
@@ -131,17 +133,17 @@ def test_an_image_is_sent_once_and_no_files_pile_up(worker, case, monkeypatch, t
 
 
 def test_a_worker_killed_while_idle_is_replaced_without_a_message(worker):
-    worker.wait(worker.submit("warm", {}))
+    worker.wait(worker.submit("segmentation.warm", {}))
     os.kill(old := worker.pid, signal.SIGKILL)
     wait_until_gone(old)
-    worker.wait(worker.submit("warm", {}))
+    worker.wait(worker.submit("segmentation.warm", {}))
     assert worker.pid != old
 
 
 def test_the_worker_ends_and_clears_up_when_slicer_is_killed(tmp_path):
     script = (
         "import os; from VoxelFlowSlicer.worker.client import Worker\n"
-        "worker = Worker(bool); worker.wait(worker.submit('warm', {}))\n"
+        "worker = Worker(bool); worker.wait(worker.submit('segmentation.warm', {}))\n"
         "print(worker.pid, flush=True); os.kill(os.getpid(), 9)"
     )
     variables = os.environ | {"PYTHONPATH": str(ROOT / "Libs"), "TMPDIR": str(tmp_path)}

@@ -9,7 +9,7 @@ import numpy as np
 import slicer
 import vtk
 
-from VoxelFlowSlicer.scene.grid import Grid, Node
+from VoxelFlowSlicer.scene.grid import Grid, Node, bounding_box
 from VoxelFlowSlicer.scene.segments import read_union, segment_of
 
 HIDDEN_TAG = "VoxelFlow.HiddenByApply"
@@ -20,6 +20,7 @@ class Edit:
     """`before` and `after` are label maps that differ only at editable voxels.
 
     Only the difference is written, so overlaps that the maps cannot express stay as they are.
+    With `layer_of`, the maps have a leading axis of layers, and segments in different layers may overlap.
     """
 
     segmentation: Node
@@ -33,6 +34,10 @@ class Edit:
     unions: Mapping[str, Sequence[str]] = field(default_factory=dict)  # segments that, where editable, become unions
     notes: Sequence[str] = ()
     extras: Mapping[str, Any] = field(default_factory=dict)
+    layer_of: Mapping[str, int] = field(default_factory=dict)  # by segment ID
+
+    def layers(self, labels: np.ndarray) -> np.ndarray:
+        return labels.reshape(-1, *self.grid.shape)
 
     def apply(self, save_state: Callable[[], object]) -> None:
         # The editor's mask follows its selected segment and shifts with every write. Ours is already in `after`,
@@ -44,17 +49,20 @@ class Edit:
             if where.any():
                 editor.ModifySegmentByLabelmap(self.segmentation, segment_id, self._labelmap(where), mode, False, False)
 
-        changed = self.before != self.after
+        def write(labels: np.ndarray, within: np.ndarray, mode: int) -> None:
+            for segment_id, value in self.values.items():
+                layer = self.layer_of.get(segment_id, 0)
+                modify(segment_id, within[layer] & (self.layers(labels)[layer] == value), mode)
+
+        changed = self.layers(self.before != self.after)
         save_state()
         with slicer.util.NodeModify(self.segmentation):
             settings.SetOverwriteMode(self.overwrite)
-            for labels, mode in (
-                (self.before, editor.ModificationModeRemove),
-                (self.after, editor.ModificationModeAdd),
-            ):
-                for segment_id, value in self.values.items():
-                    modify(segment_id, changed & (labels == value), mode)
+            write(self.before, changed, editor.ModificationModeRemove)
+            write(self.after, changed, editor.ModificationModeAdd)
             settings.SetOverwriteMode(settings.OverwriteNone)
+            if len(changed) > 1 and self.overwrite != settings.OverwriteNone:  # the layers have overwritten each other
+                write(self.after, np.broadcast_to(changed.any(0), changed.shape), editor.ModificationModeAdd)
             for segment_id, members in self.unions.items():
                 old, new = (read_union(self.segmentation, ids, self.grid) for ids in ([segment_id], members))
                 if self.editable is not None:
@@ -65,8 +73,7 @@ class Edit:
             _hide_until_undone(self.segmentation, self.background)
 
     def _labelmap(self, where: np.ndarray) -> Any:
-        occupied = [np.flatnonzero(where.any(tuple({0, 1, 2} - {axis}))) for axis in range(3)]
-        box = tuple(slice(along[0], along[-1] + 1) for along in occupied)
+        box = bounding_box(where)
         return self.grid.image(where[box].astype(np.uint8), tuple(side.start for side in box))
 
 

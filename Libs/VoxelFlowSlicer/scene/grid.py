@@ -1,5 +1,6 @@
-"""The voxel grid that a segmentation is edited on, and how other things land on it."""
+"""The voxel grid of a segmentation or a volume, and how other things land on it."""
 
+import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +27,12 @@ def set_voxels(image: Any, array: np.ndarray, start: tuple[int, ...] = (0, 0, 0)
     """Share a contiguous array with a VTK image. `start` is the (k, j, i) index of its first voxel."""
     image.SetExtent([end for axis in (2, 1, 0) for end in (start[axis], start[axis] + array.shape[axis] - 1)])
     image.GetPointData().SetScalars(numpy_support.numpy_to_vtk(array.reshape(-1, *array.shape[3:])))
+
+
+def bounding_box(where: np.ndarray) -> Box:
+    """Of a mask that is not empty."""
+    occupied = [np.flatnonzero(where.any(tuple({0, 1, 2} - {axis}))) for axis in range(3)]
+    return tuple(slice(along[0], along[-1] + 1) for along in occupied)
 
 
 def matrix_from(getter: Any) -> np.ndarray:
@@ -66,24 +73,39 @@ class Placed:
 
 
 class Grid:
-    """The Segment Editor's reference geometry. Arrays on it are (k, j, i), indexed from 0."""
+    """A volume's voxels, or a segmentation's as the Segment Editor sees them. Arrays on it are (k, j, i), from 0."""
 
-    def __init__(self, segmentation: Node, volume: Node = None) -> None:
-        content, converter = segmentation.GetSegmentation(), slicer.vtkSegmentationConverter
-        if not content.GetConversionParameter(converter.GetReferenceImageGeometryParameterName()):
-            if volume is None:
-                raise InputError(_("The segmentation has no geometry yet; choose its source volume first."))
-            segmentation.SetReferenceImageGeometryParameterFromVolumeNode(volume)
-        geometry = slicer.vtkSlicerSegmentEditorLogic.GetReferenceImageGeometryStringFromSegmentation(content)
+    def __init__(self, node: Node, source_volume: Node = None) -> None:
         image = slicer.vtkOrientedImageData()
-        converter.DeserializeImageGeometry(geometry, image, False)
-        self.stamp = (geometry, transform_stamp(segmentation))
-        self.parent = segmentation.GetParentTransformNode()
+        if node.IsA("vtkMRMLVolumeNode"):
+            image.SetExtent(node.GetImageData().GetExtent())
+            image.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(matrix_from(node.GetIJKToRASMatrix)))
+        else:
+            slicer.vtkSegmentationConverter.DeserializeImageGeometry(_geometry(node, source_volume), image, False)
+        self.parent = node.GetParentTransformNode()
         self.shape: tuple[int, ...] = image.GetDimensions()[::-1]
         self.spacing: tuple[float, ...] = image.GetSpacing()[::-1]
         self._start = image.GetExtent()[4::-2]
         self._image_matrix = matrix_from(image.GetImageToWorldMatrix)
         self.matrix = self._image_matrix @ translation(self._start[::-1])
+        self.stamp = (self.shape, self.matrix.tobytes(), transform_stamp(node))
+
+    def matches(self, other: "Grid") -> bool:
+        return (self.parent, self.shape) == (other.parent, other.shape) and np.allclose(
+            self.matrix, other.matrix, atol=ALIGNED_WITHIN
+        )
+
+    def resliced(self, axis: int, count: int, spacing: float, first: float, parent: Node) -> "Grid":
+        """The same planes under `parent`, with `count` slices along `axis` from `first` mm beyond slice 0."""
+        grid, step = copy.copy(self), self.spacing[axis]
+        change = translation(np.eye(3)[2 - axis] * first / step)
+        change[2 - axis, 2 - axis] = spacing / step
+        grid.matrix = grid._image_matrix = self.matrix @ change
+        grid.shape = (*self.shape[:axis], count, *self.shape[axis + 1 :])
+        grid.spacing = (*self.spacing[:axis], spacing, *self.spacing[axis + 1 :])
+        grid.parent, grid._start = parent, (0, 0, 0)
+        grid.stamp = (grid.shape, grid.matrix.tobytes(), self.stamp[2])
+        return grid
 
     def image(self, array: np.ndarray, corner: tuple[int, ...] = (0, 0, 0)) -> Any:
         """A labelmap that shares `array`, whose first voxel lies at `corner`."""
@@ -140,3 +162,19 @@ class Grid:
         transform.Concatenate(between)
         transform.Concatenate(np.linalg.inv(matrix).ravel())
         return transform
+
+
+def has_geometry(segmentation: Node) -> bool:
+    name = slicer.vtkSegmentationConverter.GetReferenceImageGeometryParameterName()
+    return bool(segmentation.GetSegmentation().GetConversionParameter(name))
+
+
+def _geometry(segmentation: Node, source_volume: Node) -> str:
+    """A segmentation that has none takes the source volume's."""
+    if not has_geometry(segmentation):
+        if source_volume is None:
+            raise InputError(_("The segmentation has no geometry yet; choose its source volume first."))
+        segmentation.SetReferenceImageGeometryParameterFromVolumeNode(source_volume)
+    return slicer.vtkSlicerSegmentEditorLogic.GetReferenceImageGeometryStringFromSegmentation(
+        segmentation.GetSegmentation()
+    )

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import slicer
 
+from voxelflow.errors import InputError
+from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.scene.grid import Grid, Node
 from VoxelFlowSlicer.scene.segments import read_union, segment_ids, visible_ids
 
@@ -54,6 +56,11 @@ class Masking:
             return None
         values = source()
         return (values >= self.intensities[0]) & (values <= self.intensities[1])
+
+
+def require_editable(editable: np.ndarray | None) -> None:
+    if editable is not None and not editable.any():
+        raise InputError(_("No voxel is editable; check the masking settings and any region of interest."))
 
 
 def intersection(*masks: np.ndarray | None) -> np.ndarray | None:

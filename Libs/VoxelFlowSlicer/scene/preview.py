@@ -6,7 +6,8 @@ import slicer
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.scene.edit import Edit
 from VoxelFlowSlicer.scene.grid import Node, set_voxels
-from VoxelFlowSlicer.scene.segments import LABELMAP, segment_ids, segment_of
+from VoxelFlowSlicer.scene.nodes import is_in_scene
+from VoxelFlowSlicer.scene.segments import LABELMAP, add_stored_segment, segment_ids, segment_of
 
 BACKGROUND_OPACITY = 0.3
 
@@ -38,21 +39,19 @@ class Preview:
         if not is_in_scene(self.node):
             self.node = _temporary_node(_("{name} preview").format(name=edit.segmentation.GetName()))
         content, display = self.node.GetSegmentation(), self.node.GetDisplayNode()
-        labelmap = edit.grid.image(edit.after)
+        labelmaps = [edit.grid.image(layer) for layer in edit.layers(edit.after)]
         self.node.SetAndObserveTransformNodeID(edit.segmentation.GetTransformNodeID())
-        if {each: content.GetSegment(each).GetLabelValue() for each in segment_ids(self.node)} == edit.values:
+        shown = {each: content.GetSegment(each).GetLabelValue() for each in segment_ids(self.node)}
+        if shown == edit.values and len(labelmaps) == content.GetNumberOfLayers() == 1:
             shared = content.GetNthSegment(0).GetRepresentation(LABELMAP)
             self.node.RemoveClosedSurfaceRepresentation()
-            shared.ShallowCopy(labelmap)
+            shared.ShallowCopy(labelmaps[0])
             shared.Modified()
         else:
             self._clear()
             for segment_id, value in edit.values.items():
-                segment = slicer.vtkSegment()
-                segment.SetName(segment_id)
-                segment.SetLabelValue(value)
-                segment.AddRepresentation(LABELMAP, labelmap)
-                content.AddSegment(segment, segment_id)
+                labelmap = labelmaps[edit.layer_of.get(segment_id, 0)]
+                add_stored_segment(self.node, segment_id, slicer.vtkSegment(), labelmap, value)
         for segment_id in edit.values:
             original, segment = segment_of(edit.segmentation, segment_id), content.GetSegment(segment_id)
             segment.SetName(original.GetName())
@@ -74,8 +73,8 @@ class Preview:
         """Drop the voxels first. Slicer would erase each segment from them in turn, which is slow."""
         content = self.node.GetSegmentation()
         self.node.RemoveClosedSurfaceRepresentation()
-        if content.GetNumberOfSegments():
-            set_voxels(content.GetNthSegment(0).GetRepresentation(LABELMAP), np.zeros((1, 1, 1), np.uint8))
+        for layer in range(content.GetNumberOfLayers()):
+            set_voxels(content.GetLayerDataObject(layer), np.zeros((1, 1, 1), np.uint8))
         content.RemoveAllSegments()
 
     def _style(self) -> None:
@@ -85,10 +84,6 @@ class Preview:
                 self.node.CreateClosedSurfaceRepresentation()
             else:
                 self.node.RemoveClosedSurfaceRepresentation()
-
-
-def is_in_scene(node: Node) -> bool:
-    return node is not None and bool(slicer.mrmlScene.IsNodePresent(node))
 
 
 def _temporary_node(name: str) -> Node:

@@ -1,6 +1,6 @@
-"""Reading segments, whichever layers and geometries they are stored in."""
+"""Reading segments, whichever layers and geometries they are stored in, and adding new ones."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -71,6 +71,25 @@ def read_labels(segmentation: Node, values: Mapping[str, int], grid: Grid, below
     return labels
 
 
+def read_layers(segmentation: Node, values: Mapping[str, int], grid: Grid) -> tuple[np.ndarray, dict[str, int]]:
+    """Label maps (layer, k, j, i) that keep every overlap, and the layer of each segment that has voxels there."""
+    layers: list[np.ndarray] = []
+    layer_of_value: dict[int, int] = {}
+    for box, where, found in _layers(segmentation, values, grid):
+        number = 0
+        while found.any():
+            if number == len(layers):
+                layers.append(np.zeros(grid.shape, found.dtype))
+            earlier = layers[number][box][where]
+            fitting = np.where(np.isin(found, np.unique(found[earlier != 0])), 0, found)
+            layers[number][box][where] = earlier | fitting
+            layer_of_value |= dict.fromkeys(np.unique(fitting).tolist(), number)
+            found[fitting != 0] = 0
+            number += 1
+    stack = np.stack(layers) if layers else np.zeros((1, *grid.shape), np.uint8)
+    return stack, {each: layer_of_value[value] for each, value in values.items() if value in layer_of_value}
+
+
 def read_union(segmentation: Node, ids: Iterable[str], grid: Grid) -> np.ndarray:
     return read_labels(segmentation, dict.fromkeys(ids, 1), grid).view(bool)
 
@@ -82,11 +101,12 @@ def _layers(segmentation: Node, values: Mapping[str, int], grid: Grid) -> Iterat
         segment = segment_of(segmentation, each)
         if (layer := _layer_of(segment)) is not None:
             wanted.setdefault(layer, {})[segment.GetLabelValue()] = value
+    parent = segmentation.GetParentTransformNode()
     for layer, renumbering in wanted.items():
-        box, stored = grid.overlap(Placed.of_image(layer, matrix_from(layer.GetImageToWorldMatrix), grid.parent))
+        box, stored = grid.overlap(Placed.of_image(layer, matrix_from(layer.GetImageToWorldMatrix), parent))
         where = stored != 0
         marked = stored[where]
-        found = np.zeros(marked.shape, np.uint8)
+        found = np.zeros(marked.shape, np.min_scalar_type(max(values.values())))
         for label_value, value in renumbering.items():
             found[marked == label_value] = value
         yield box, where, found
@@ -96,6 +116,22 @@ def has_voxels(segmentation: Node, segment_id: str) -> bool:
     segment = segment_of(segmentation, segment_id)
     layer = _layer_of(segment)
     return layer is not None and bool((voxels_of(layer) == segment.GetLabelValue()).any())
+
+
+def add_segment(segmentation: Node, name: str, color: Sequence[float] | None = None) -> str:
+    segmentation.CreateDefaultDisplayNodes()
+    content = segmentation.GetSegmentation()
+    segment_id: str = content.AddEmptySegment("", name)
+    if color is not None:
+        content.GetSegment(segment_id).SetColor(color)
+    return segment_id
+
+
+def add_stored_segment(segmentation: Node, segment_id: str, segment: Any, labelmap: Any, value: int) -> None:
+    """Add a vtkSegment whose voxels are those of `value` in a labelmap, which other segments may share."""
+    segment.SetLabelValue(value)
+    segment.AddRepresentation(LABELMAP, labelmap)
+    segmentation.GetSegmentation().AddSegment(segment, segment_id)
 
 
 def _layer_of(segment: Any) -> Any:

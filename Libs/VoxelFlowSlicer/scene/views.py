@@ -18,6 +18,10 @@ def jump_slices(point: np.ndarray) -> None:
         view.JumpSliceByOffsetting(*point)
 
 
+def shown_volume() -> Node:
+    return slicer.mrmlScene.GetNodeByID(slicer.app.applicationLogic().GetSelectionNode().GetActiveVolumeID() or "")
+
+
 def start_placing(markups: Node) -> None:
     """The next click in a view adds to `markups`."""
     markups.CreateDefaultDisplayNodes()

@@ -1,6 +1,7 @@
 """Volume nodes as channels on a grid, and arrays as volume nodes."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
 
 import numpy as np
 import slicer
@@ -28,6 +29,13 @@ def read_channels(volumes: Sequence[Node], grid: Grid) -> np.ndarray:
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
+def worker_image(volumes: Sequence[Node], grid: Grid) -> tuple[Hashable, Callable[[], dict[str, Any]]]:
+    """The image argument of `Worker.submit`."""
+    nodes = list(dict.fromkeys(volumes))
+    stamp = grid.stamp, *map(volume_stamp, nodes)
+    return stamp, lambda: {"channels": read_channels(nodes, grid), "spacing": grid.spacing}
+
+
 def _components(volume: Node, grid: Grid) -> np.ndarray:
     require_voxels(volume)
     matrix = matrix_from(volume.GetIJKToRASMatrix)
@@ -41,6 +49,14 @@ def _components(volume: Node, grid: Grid) -> np.ndarray:
         message = _("The volume '{name}' lies outside the segmentation; check their transforms.")
         raise InputError(message.format(name=volume.GetName()))
     return components if reached.all() else np.where(reached, components, np.float32("nan"))
+
+
+def add_volume(array: np.ndarray, grid: Grid, name: str) -> Node:
+    """A new node with a name of its own. `array` is (k, j, i) or (k, j, i, component)."""
+    class_name = "vtkMRMLScalarVolumeNode" if array.ndim == 3 else "vtkMRMLVectorVolumeNode"
+    volume = slicer.mrmlScene.AddNewNodeByClass(class_name, slicer.mrmlScene.GenerateUniqueName(name))
+    write_volume(array, grid, volume)
+    return volume
 
 
 def write_volume(array: np.ndarray, grid: Grid, volume: Node) -> None:

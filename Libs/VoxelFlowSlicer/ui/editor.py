@@ -6,6 +6,8 @@ from typing import Any
 import slicer
 
 from VoxelFlowSlicer.scene.grid import Node
+from VoxelFlowSlicer.scene.nodes import singleton
+from VoxelFlowSlicer.scene.views import shown_volume
 from VoxelFlowSlicer.scene.watch import NodeWatch
 
 UNDO_STATES = 10
@@ -30,11 +32,7 @@ class EmbeddedEditor:
 
     def attach(self) -> None:
         """Call again after a scene is closed or loaded."""
-        node = slicer.mrmlScene.GetSingletonNode(self._tag, "vtkMRMLSegmentEditorNode")
-        if node is None:
-            node = slicer.vtkMRMLSegmentEditorNode()
-            node.SetSingletonTag(self._tag)
-            node = slicer.mrmlScene.AddNode(node)
+        node = singleton("vtkMRMLSegmentEditorNode", self._tag)
         self.widget.setMRMLSegmentEditorNode(node)
         self._watch.follow(node)
 
@@ -76,5 +74,4 @@ class EmbeddedEditor:
         segmentation = self.widget.segmentationNode()
         if segmentation is not None and self.widget.sourceVolumeNode() is None:
             volume = segmentation.GetNodeReference(segmentation.GetReferenceImageGeometryReferenceRole())
-            shown = slicer.app.applicationLogic().GetSelectionNode().GetActiveVolumeID()
-            self.widget.setSourceVolumeNode(volume or slicer.mrmlScene.GetNodeByID(shown or ""))
+            self.widget.setSourceVolumeNode(volume or shown_volume())

@@ -8,9 +8,7 @@ import ctk
 import qt
 import slicer
 
-from voxelflow.errors import InputError
-from voxelflow.options import Option
-from VoxelFlowSlicer.errors import WorkerError
+from VoxelFlowSlicer.errors import EXPECTED, explained
 
 Widget = Any
 
@@ -23,8 +21,8 @@ def show_error(message: str) -> None:
 def errors_shown() -> Iterator[None]:
     try:
         yield
-    except (InputError, WorkerError) as error:
-        show_error(str(error))
+    except EXPECTED as error:
+        show_error(explained(error))
 
 
 @contextlib.contextmanager
@@ -44,6 +42,14 @@ def button(text: str, tip: str, action: Callable[[], object]) -> Widget:
     widget = qt.QPushButton(text)
     widget.toolTip = tip
     widget.connect("clicked()", clicked)
+    return widget
+
+
+def toggle(text: str, tip: str, changed: Callable[[bool], object]) -> Widget:
+    """A button that stays down."""
+    widget = qt.QPushButton(text)
+    widget.toolTip, widget.checkable = tip, True
+    widget.connect("toggled(bool)", changed)
     return widget
 
 
@@ -105,26 +111,3 @@ def node_selector(classes: Sequence[str], tip: str, chosen: Callable[[Any], obje
     selector.connect("nodeActivated(vtkMRMLNode*)", chosen)
     selector.connect("nodeAddedByUser(vtkMRMLNode*)", chosen)
     return selector
-
-
-class OptionField:
-    """The editor of one declared option. A slider ends at `usual_maximum` unless the value is higher."""
-
-    def __init__(self, option: Option, changed: Callable[[Any], object], usual_maximum: float = 1) -> None:
-        self._option, self._usual_maximum = option, min(usual_maximum, option.maximum)
-        if option.choices:
-            self.widget = qt.QComboBox()
-            self.widget.addItems(list(option.choices))
-            self.widget.connect("currentIndexChanged(int)", lambda index: changed(option.choices[index]))
-        else:
-            self.widget = slider(option.minimum, self._usual_maximum, lambda value: changed(max(value, option.minimum)))
-            self.widget.suffix = option.unit and f" {option.unit}"
-        self.widget.toolTip = option.help
-
-    def show(self, value: Any) -> None:
-        with silenced(self.widget):
-            if self._option.choices:
-                self.widget.currentIndex = self._option.choices.index(value)
-            else:
-                self.widget.maximum = max(self._usual_maximum, value)
-                self.widget.value = value

@@ -53,6 +53,7 @@ class Worker:
         self._note = ""
         self._numbers = itertools.count(1)
         self._jobs: dict[int, Job] = {}
+        self._warm_ups: dict[str, Job] = {}
         self._process: subprocess.Popen[bytes] | None = None
         self._exchange: Path | None = None
         self._image_stamp: Hashable = None
@@ -63,6 +64,11 @@ class Worker:
         return bool(self._jobs or self.installation)
 
     @property
+    def working(self) -> bool:
+        """Whether it is busy with more than a warm-up."""
+        return bool(set(self._jobs.values()) - set(self._warm_ups.values()) or self.installation)
+
+    @property
     def note(self) -> str:
         """Why a job is not advancing, if there is a reason."""
         return self.installation.note if self.installation else self._note
@@ -71,18 +77,22 @@ class Worker:
     def log(self) -> Path:
         return install.home() / "worker.log"
 
-    def warm(self) -> None:
-        """Get ready for the first job, unless that would need a question."""
+    def warm(self, task: str) -> None:
+        """Run a tool's warm-up once, unless that would need a question. Another tool's gives way to it."""
         self.poll()
-        if install.CPU.installed and self._process is None and not self.busy:
-            self.submit("warm", {})
+        if install.CPU.installed and task not in self._warm_ups:
+            for other, job in list(self._warm_ups.items()):
+                if not job.done:
+                    del self._warm_ups[other]
+                    self.cancel(job)
+            self._warm_ups[task] = self.submit(task, {})
 
-    def install(self, packages: install.Packages) -> Job:
-        """Start installing. The job ends when the worker has run with the new packages."""
+    def install(self, packages: install.Packages, warm_up: str) -> Job:
+        """Start installing. The job ends when the worker has run `warm_up` with the new packages."""
         if self.installation is None and not packages.installed:
             self.stop()
             self.installation = install.Installation(packages)
-        return self.submit("warm", {})
+        return self.submit(warm_up, {})
 
     def submit(self, task: str, arguments: Parcel, image: tuple[Hashable, Callable[[], Parcel]] | None = None) -> Job:
         """`image` is a stamp and a function, which is called only if the worker lacks the image with that stamp."""
@@ -152,7 +162,7 @@ class Worker:
             parcels.discard(self._exchange)
         for job in self._jobs.values():
             job.error = error or WorkerError(_("The computation was interrupted. Try again."))
-        self._jobs = {}
+        self._jobs, self._warm_ups = {}, {}
         self.installation = self._process = self._exchange = self.pid = self._image_stamp = None
         self.device = self.device_reason = self._note = ""
         self._unsent = self._unread = b""

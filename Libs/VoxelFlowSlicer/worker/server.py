@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 
 from voxelflow.errors import Cancelled, InputError
 from VoxelFlowSlicer.worker import parcels
-from VoxelFlowSlicer.worker.tasks import TASKS, Context
+from VoxelFlowSlicer.worker.tasks import Context, find_task
 
 
 class Server(logging.Handler):
@@ -82,4 +82,4 @@ class Server(logging.Handler):
         if request.pop("needs_image") and not self._image:
             raise MemoryError
         context = Context(self._image, self._report, lambda: self._job in self._cancelled)
-        return TASKS[request.pop("task")](context, **request)
+        return find_task(request.pop("task"))(context, **request)

@@ -4,16 +4,16 @@ import qt
 import slicer
 
 from MaxFlowSegLib import settings
-from MaxFlowSegLib.ui.view import SettingsView
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.scene.grid import Node
 from VoxelFlowSlicer.scene.views import start_placing
 from VoxelFlowSlicer.ui import widgets
+from VoxelFlowSlicer.ui.view import SettingsView
 
 
-class InputsForm(SettingsView):
+class InputsForm(SettingsView[settings.Settings]):
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(settings.Settings)
         self._channels = slicer.qMRMLCheckableNodeComboBox()
         self._channels.nodeTypes = ["vtkMRMLScalarVolumeNode"]
         self._channels.toolTip = _("Other scans of the same anatomy, used together with the source volume.")
@@ -29,7 +29,7 @@ class InputsForm(SettingsView):
         layout.addRow(_("Region:"), self._roi)
 
     def show(self, _stored: settings.Settings) -> None:
-        node = self.segmentation
+        node = self.node
         channels = settings.channels_of(node) if node else []
         with widgets.silenced(self._channels):
             for volume in (*self._channels.checkedNodes(), *channels):
@@ -38,12 +38,7 @@ class InputsForm(SettingsView):
             self._roi.setCurrentNode(node and settings.roi_of(node))
 
     def _set_channels(self) -> None:
-        self._refer(settings.CHANNEL_ROLE, *self._channels.checkedNodes())
+        self.refer(settings.CHANNEL_ROLE, *self._channels.checkedNodes())
 
     def _set_roi(self, roi: Node) -> None:
-        self._refer(settings.ROI_ROLE, roi)
-
-    def _refer(self, role: str, *nodes: Node) -> None:
-        # Selectors also signal while a scene loads or closes, which is not the user's choice.
-        if self.segmentation is not None and not slicer.mrmlScene.IsBatchProcessing():
-            settings.refer(self.segmentation, role, *nodes)
+        self.refer(settings.ROI_ROLE, roi)

@@ -9,20 +9,20 @@ from MaxFlowSegLib import models, settings
 from MaxFlowSegLib.logic import MaxFlowSegLogic
 from MaxFlowSegLib.presets import presets
 from MaxFlowSegLib.ui.tree import SegmentTree
-from MaxFlowSegLib.ui.view import SettingsView
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.scene.grid import Node
 from VoxelFlowSlicer.scene.segments import ids_named, segment_of
 from VoxelFlowSlicer.scene.views import start_placing
 from VoxelFlowSlicer.ui import widgets
 from VoxelFlowSlicer.ui.editor import EmbeddedEditor
+from VoxelFlowSlicer.ui.view import SettingsView
 
 
-class ModelEditor(SettingsView):
+class ModelEditor(SettingsView[settings.Settings]):
     """`section` holds everything; `widget` is the part that needs a segmentation."""
 
     def __init__(self, editor: EmbeddedEditor) -> None:
-        super().__init__()
+        super().__init__(settings.Settings)
         self._editor, self._logic = editor, MaxFlowSegLogic()
         self._groups: dict[str, str] = {}  # names by ID
         self.tree = SegmentTree(with_bias=True)
@@ -64,7 +64,7 @@ class ModelEditor(SettingsView):
         super().follow(segmentation)
 
     def show(self, stored: settings.Settings) -> None:
-        node, selected = self.segmentation, self._selected_ids()
+        node, selected = self.node, self._selected_ids()
         groups = {each: segment_of(node, each).GetName() for each in stored.groups(node)} if node else {}
         if list(groups.items()) != list(self._groups.items()) or not self._join.count:
             self._groups = groups
@@ -80,11 +80,11 @@ class ModelEditor(SettingsView):
 
     def _selected_ids(self) -> list[str]:
         ids = dict.fromkeys(path[-1] for path in self.tree.selected())
-        return [each for each in ids if self.segmentation and segment_of(self.segmentation, each)]
+        return [each for each in ids if self.node and segment_of(self.node, each)]
 
     def _selected_segments(self) -> list[Any]:
         """Not IDs, which may be other segments' names."""
-        return [segment_of(self.segmentation, each) for each in self._selected_ids()]
+        return [segment_of(self.node, each) for each in self._selected_ids()]
 
     def _select_in_editor(self) -> None:
         if len(selected := self._selected_ids()) == 1:
@@ -110,12 +110,12 @@ class ModelEditor(SettingsView):
         if path := qt.QFileDialog.getSaveFileName(
             self.section, _("Save the label model"), "model.json", "JSON (*.json)"
         ):
-            self._logic.save_model(self.segmentation, path)
+            self._logic.save_model(self.node, path)
 
     def _new_group(self) -> None:
         names = (_("Group {number}").format(number=number) for number in itertools.count(1))
-        name = next(name for name in names if not ids_named(self.segmentation, name))
-        self._logic.add_group(self.segmentation, name, self._selected_segments())
+        name = next(name for name in names if not ids_named(self.node, name))
+        self._logic.add_group(self.node, name, self._selected_segments())
 
     def _join_group(self, index: int) -> None:
         self._join.currentIndex = 0
@@ -132,10 +132,10 @@ class ModelEditor(SettingsView):
     def _set_center(self, markups: Node) -> None:
         if len(selected := self._selected_segments()) == 1:
             with widgets.errors_shown():
-                self._logic.configure_segment(self.segmentation, selected[0], center=markups)
+                self._logic.configure_segment(self.node, selected[0], center=markups)
 
     def _place_center(self) -> None:
         (segment_id,) = self._selected_ids()
-        markups = settings.center_of(self.segmentation, segment_id) or models.new_center(self.segmentation, segment_id)
+        markups = settings.center_of(self.node, segment_id) or models.new_center(self.node, segment_id)
         self._set_center(markups)
         start_placing(markups)

@@ -2,9 +2,6 @@
 
 from typing import Any
 
-import qt
-import slicer
-
 from MaxFlowSegLib import uncertainty
 from MaxFlowSegLib.computation import MaxFlow
 from MaxFlowSegLib.ui.inputs import InputsForm
@@ -15,12 +12,13 @@ from VoxelFlowSlicer.live import LivePreview
 from VoxelFlowSlicer.ui import widgets
 from VoxelFlowSlicer.ui.controls import PreviewControls
 from VoxelFlowSlicer.ui.editor import EmbeddedEditor
+from VoxelFlowSlicer.ui.module import ModulePanel
 from VoxelFlowSlicer.worker.client import shared_worker
 
 PAINTING_EFFECTS = ("Paint", "Draw", "Erase", "Scissors", "Threshold")
 
 
-class Panel:
+class Panel(ModulePanel):
     def __init__(self) -> None:
         self.editor = EmbeddedEditor("MaxFlowSeg", PAINTING_EFFECTS)
         editor = self.editor.widget
@@ -39,27 +37,24 @@ class Panel:
         result, layout = widgets.section(_("Segmentation"))
         for widget in (self.inputs.widget, self.options.widget, self.options.more, self.controls.widget):
             layout.addRow(widget)
-        self.widget = qt.QWidget()
-        layout = qt.QVBoxLayout(self.widget)
-        layout.setContentsMargins(0, 0, 0, 0)
-        for widget in (strokes, self.model.section, result):
-            layout.addWidget(widget)
-
         editor.connect("segmentationNodeChanged(vtkMRMLSegmentationNode*)", self._follow)
-        scene = slicer.mrmlScene
-        self._tags = [
-            scene.AddObserver(event, self._scene_replaced) for event in (scene.EndCloseEvent, scene.EndImportEvent)
-        ]
-        self._follow(editor.segmentationNode())
+        super().__init__(strokes, self.model.section, result)
+
+    def attach(self) -> None:
+        self.editor.attach()
+        self.editor.widget.updateWidgetFromMRML()
+        self._follow(self.editor.widget.segmentationNode())
 
     def enter(self) -> None:
         self.editor.enter()
         self._follow(self.editor.widget.segmentationNode())
         self.controls.open()
 
+    def exit(self) -> None:
+        self.editor.exit()
+
     def close(self) -> None:
-        for tag in self._tags:
-            slicer.mrmlScene.RemoveObserver(tag)
+        super().close()
         self._follow(None)
         self.controls.close()
         self.editor.close()
@@ -67,8 +62,3 @@ class Panel:
     def _follow(self, segmentation: Any) -> None:
         for view in (self.model, self.inputs, self.options):
             view.follow(segmentation)
-
-    def _scene_replaced(self, *_event: Any) -> None:
-        self.editor.attach()
-        self.editor.widget.updateWidgetFromMRML()
-        self._follow(self.editor.widget.segmentationNode())

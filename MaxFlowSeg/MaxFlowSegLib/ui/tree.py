@@ -7,11 +7,11 @@ from typing import Any
 import qt
 
 from MaxFlowSegLib.settings import Row, Settings
-from MaxFlowSegLib.ui.view import SettingsView
 from voxelflow.solver.model import STAR_SHAPES
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.scene.segments import segment_ids, segment_of
 from VoxelFlowSlicer.ui import widgets
+from VoxelFlowSlicer.ui.view import SettingsView
 
 Path = tuple[str, ...]  # segment IDs, from a top-level row down
 STARS = (None, *STAR_SHAPES)
@@ -27,9 +27,9 @@ class Line:
     bias: widgets.Widget | None
 
 
-class SegmentTree(SettingsView):
+class SegmentTree(SettingsView[Settings]):
     def __init__(self, *, with_bias: bool) -> None:
-        super().__init__()
+        super().__init__(Settings)
         self._with_bias = with_bias
         self._lines: dict[Path, Line] = {}
         self._outline: list[tuple[Path, bool]] | None = None
@@ -52,7 +52,7 @@ class SegmentTree(SettingsView):
                 line.item.setSelected(path[-1] == segment_id)
 
     def show(self, settings: Settings) -> None:
-        present = segment_ids(self.segmentation) if self.segmentation else []
+        present = segment_ids(self.node) if self.node else []
         members = {member for each in present for member in settings.row(each).members or ()}
         tops = [each for each in present if each not in members]
         outline = [(path, settings.is_group(path[-1])) for top in tops for path in _paths(settings, present, (top,))]
@@ -60,7 +60,7 @@ class SegmentTree(SettingsView):
             self._outline = outline
             self._build(outline)
         for path, line in self._lines.items():
-            self._fill(line, segment_of(self.segmentation, path[-1]), settings.row(path[-1]))
+            self._fill(line, segment_of(self.node, path[-1]), settings.row(path[-1]))
 
     def _build(self, outline: list[tuple[Path, bool]]) -> None:
         selected, self._lines = self.selected(), {}

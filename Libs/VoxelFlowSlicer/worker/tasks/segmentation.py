@@ -1,7 +1,5 @@
-"""What the worker can do. Each task takes a `Context` and a parcel's entries, and returns a parcel."""
+"""Max-flow segmentation from strokes."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,15 +7,7 @@ import numpy as np
 import voxelflow
 from voxelflow.segmentation.model_file import model_from_json
 from VoxelFlowSlicer.worker.parcels import Parcel
-
-
-@dataclass(frozen=True)
-class Context:
-    """`image` holds `channels` and `spacing`. What a task adds to it lasts until another image arrives."""
-
-    image: Parcel
-    progress: Callable[[float], None]
-    cancel: Callable[[], bool]
+from VoxelFlowSlicer.worker.tasks import Context, device_of
 
 
 def warm(context: Context) -> Parcel:
@@ -28,7 +18,7 @@ def warm(context: Context) -> Parcel:
     seeds[2, 5:15, 10], seeds[17, 5:15, 10] = 1, 2
     stars = [voxelflow.Group([1], star="straight"), voxelflow.Group([2], star="geodesic")]
     voxelflow.segment(image, seeds, groups=stars, cancel=context.cancel)
-    return _device(voxelflow.segment(image, seeds, cancel=context.cancel))
+    return device_of(voxelflow.segment(image, seeds, cancel=context.cancel))
 
 
 def segment(
@@ -43,14 +33,14 @@ def segment(
 ) -> Parcel:
     image = context.image
     geometry = {"spacing": image["spacing"], "channel_axis": 0}
-    options |= {"model": model_from_json(model), "mask": mask, "progress": context.progress, "cancel": context.cancel}
+    options |= {"model": model_from_json(model), "mask": mask} | context.hooks
     if refine:
         result = voxelflow.refine(image["channels"], seeds, **geometry, **options)
     else:
         if "session" not in image:
             image["session"] = voxelflow.Session(image["channels"], **geometry)
         result = image["session"].update(seeds, **options)
-    return _device(result) | {
+    return device_of(result) | {
         "labels": result.labels.astype(np.uint8, copy=False),
         "region": [(side.start, side.stop) for side in result.region],
         "background": result.background,
@@ -58,10 +48,3 @@ def segment(
         "uncertainty": result.uncertainty if "uncertainty" in extras else None,
         "slices": result.uncertain_slices(3) if "slices" in extras else None,
     }
-
-
-def _device(result: "voxelflow.Segmentation") -> Parcel:
-    return {"device": result.device, "device_reason": result.device_reason}
-
-
-TASKS: dict[str, Callable[..., Parcel]] = {"warm": warm, "segment": segment}

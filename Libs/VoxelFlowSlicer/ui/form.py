@@ -1,0 +1,118 @@
+"""Rows of controls that edit stored settings. An option's control, range, unit and tip come from its declaration."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import qt
+
+from voxelflow.options import Option
+from VoxelFlowSlicer.i18n import tr as _
+from VoxelFlowSlicer.ui import widgets
+from VoxelFlowSlicer.ui.view import SettingsView, Stored
+from VoxelFlowSlicer.ui.widgets import Widget
+
+LARGEST = 1_000_000  # where a spin box ends if its option does not
+Changed = Callable[[Any], object]
+Control = tuple[Widget, Changed]  # with the function that shows a value in it
+
+
+class SettingsForm(SettingsView[Stored]):
+    """`widget` holds the everyday rows, and `more` those added after `begin_more`. Each `add` returns its control."""
+
+    def __init__(self, kind: type[Stored]) -> None:
+        super().__init__(kind)
+        self.widget, self._layout = widgets.form()
+        self.more, self._more_layout = widgets.section(_("More options"), collapsed=True)
+        self._rows: list[tuple[Control, Callable[[Stored], Any]]] = []
+
+    def begin_more(self) -> None:
+        self._layout = self._more_layout
+
+    def add_option(self, name: str, label: str, *, slider_end: float = 0, zero: str = "") -> Widget:
+        """A number gets a slider if it has a usual `slider_end`, or else a spin box, which shows `zero` for 0."""
+
+        def changed(value: Any) -> None:
+            self._change(lambda settings: settings.options.update({name: value}))
+
+        option = dict(self.kind.OPTIONS.declared())[name]
+        if isinstance(option.default, bool):
+            control, label = _flag(label, changed), ""
+        elif option.choices:
+            control = _choice({choice: choice for choice in option.choices}, changed)
+        else:
+            control = _slider(option, slider_end, changed) if slider_end else _spin_box(option, zero, changed)
+        return self._add(label, option.help, control, lambda settings: settings.options.get(name, option.default))
+
+    def add_flag(self, name: str, text: str, tip: str) -> Widget:
+        """For a field of the settings themselves."""
+        return self._add("", tip, _flag(text, self._setter(name)), lambda settings: getattr(settings, name))
+
+    def add_choice(self, name: str, label: str, tip: str, choices: Mapping[str, Any]) -> Widget:
+        """For a field of the settings themselves. `choices` are its values by title."""
+        return self._add(label, tip, _choice(choices, self._setter(name)), lambda settings: getattr(settings, name))
+
+    def add_node(self, role: str, label: str, tip: str, classes: Sequence[str]) -> Widget:
+        """For a reference from the settings' node to a node of exactly one of these classes."""
+        selector = widgets.node_selector(classes, tip, lambda node: self.refer(role, node))
+        selector.showChildNodeTypes = False
+        control = selector, selector.setCurrentNode
+        return self._add(label, tip, control, lambda _settings: self.node and self.node.GetNodeReference(role))
+
+    def add_label(self, label: str) -> Widget:
+        text = widgets.plain_label()
+        self._layout.addRow(label, text)
+        return text
+
+    def show(self, settings: Stored) -> None:
+        self.more.enabled = self.node is not None
+        for (widget, show_value), read in self._rows:
+            with widgets.silenced(widget):
+                show_value(read(settings))
+
+    def _add(self, label: str, tip: str, control: Control, read: Callable[[Stored], Any]) -> Widget:
+        widget = control[0]
+        widget.toolTip = tip
+        self._layout.addRow(*((label, widget) if label else (widget,)))
+        self._rows.append((control, read))
+        return widget
+
+    def _setter(self, name: str) -> Changed:
+        return lambda value: self._change(lambda settings: setattr(settings, name, value))
+
+    def _change(self, change: Callable[[Stored], object]) -> None:
+        with widgets.errors_shown(), self.editing() as settings:
+            change(settings)
+
+
+def _flag(text: str, changed: Changed) -> Control:
+    box = widgets.check_box(text, "", changed)
+    return box, box.setChecked
+
+
+def _choice(choices: Mapping[str, Any], changed: Changed) -> Control:
+    box, values = qt.QComboBox(), list(choices.values())
+    box.addItems(list(choices))
+    box.connect("currentIndexChanged(int)", lambda index: changed(values[index]))
+    return box, lambda value: box.setCurrentIndex(values.index(value) if value in values else -1)
+
+
+def _slider(option: Option, end: float, changed: Changed) -> Control:
+    def show(value: float) -> None:
+        slider.maximum = max(end, value)
+        slider.value = value
+
+    slider = widgets.slider(option.minimum, end, lambda value: changed(max(value, option.minimum)))
+    slider.suffix = option.unit and f" {option.unit}"
+    return slider, show
+
+
+def _spin_box(option: Option, zero: str, changed: Changed) -> Control:
+    whole = isinstance(option.default, int)
+    box, number = (qt.QSpinBox(), int) if whole else (qt.QDoubleSpinBox(), float)
+    if not whole:
+        box.decimals, box.singleStep = 3, 0.1
+    box.setRange(number(option.minimum), number(min(option.maximum, LARGEST)))
+    box.suffix, box.specialValueText = option.unit and f" {option.unit}", zero
+    box.keyboardTracking = False  # or showing the stored value would reformat a number while it is typed
+    box.connect("valueChanged(int)" if whole else "valueChanged(double)", changed)
+    return box, box.setValue

@@ -1,0 +1,1 @@
+"""The work of the SliceInterp module. Only `panel` needs Qt."""

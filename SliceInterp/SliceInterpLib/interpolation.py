@@ -1,0 +1,145 @@
+"""Interpolating a volume node's slices, and checking how well that works."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import slicer
+
+from SliceInterpLib.settings import InterpolateSettings
+from SliceInterpLib.stack import uneven_positions
+from voxelflow.errors import InputError
+from VoxelFlowSlicer.i18n import tr as _
+from VoxelFlowSlicer.oneshot import OneShot
+from VoxelFlowSlicer.scene import segments, volumes
+from VoxelFlowSlicer.scene.grid import Grid, Node, bounding_box, has_geometry
+from VoxelFlowSlicer.scene.nodes import require_node, require_segmentation
+from VoxelFlowSlicer.worker.client import Worker
+from VoxelFlowSlicer.worker.parcels import Parcel
+
+WARM_UP = "slices.warm_resample"
+SCANS = ("vtkMRMLScalarVolumeNode", "vtkMRMLVectorVolumeNode")
+
+
+@dataclass(frozen=True, eq=False)
+class Interpolated:
+    """The new nodes. `acquired` says of each slice along the array's `axis` whether it was measured."""
+
+    volume: Node
+    segmentation: Node
+    axis: int
+    acquired: np.ndarray
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Check:
+    """Mean absolute `errors` by method, on that many left-out `slices`. `gain` is the share of linear's error saved."""
+
+    errors: dict[str, float]
+    gain: float
+    slices: int
+    summary: str
+
+    def __str__(self) -> str:
+        return self.summary
+
+
+class Stack:
+    """A volume as slices along one axis, by default the coarsest."""
+
+    def __init__(self, volume: Node, settings: InterpolateSettings) -> None:
+        require_node(volume, SCANS[0], _("a volume"))
+        if volume.GetClassName() not in SCANS:
+            message = _(
+                "'{name}' is not a scalar or vector volume. Convert a label map to a segmentation, and give "
+                "that together with its scan."
+            )
+            raise InputError(message.format(name=volume.GetName()))
+        volumes.require_voxels(volume)
+        self.volume, self.grid, self._settings = volume, Grid(volume), settings
+        self.axis = int(np.argmax(np.round(self.grid.spacing, 4))) if settings.axis is None else settings.axis
+        self.positions = uneven_positions(self.grid, self.axis)
+
+    def interpolate(self, worker: Worker, segmentation: Node) -> OneShot[Interpolated]:
+        layers = None
+        layer_of: dict[str, int] = {}
+        if segmentation is not None:
+            require_segmentation(segmentation)
+            segments.require_labelmaps(segmentation)
+            layers, layer_of = segments.read_layers(segmentation, _values(segmentation), self.grid)
+        job = self._submit(worker, "slices.resample", labels=layers)
+        return OneShot(job, [self.volume, segmentation], functools.partial(self._write, segmentation, layer_of))
+
+    def check(self, worker: Worker) -> OneShot[Check]:
+        return OneShot(self._submit(worker, "slices.check"), [self.volume], lambda reply: Check(**reply))
+
+    def _submit(self, worker: Worker, task: str, **arguments: Any) -> Any:
+        request = self._settings.keywords() | {"axis": self.axis, "positions": self.positions} | arguments
+        return worker.submit(task, request, volumes.worker_image([self.volume], self.grid))
+
+    def _write(self, segmentation: Node, layer_of: dict[str, int], reply: Parcel) -> Interpolated:
+        grid, acquired = self._new_grid(reply["positions"]), reply["acquired"]
+        estimates = _("{count} slices, {spacing:.3g} mm apart: {kept} are acquired, and {new} are estimates.").format(
+            count=len(acquired), spacing=grid.spacing[self.axis], kept=acquired.sum(), new=(~acquired).sum()
+        )
+        notes = [estimates, *reply["hints"]]
+        volume = volumes.add_volume(reply["volume"], grid, _new_name(self.volume))
+        volume.SetDescription(estimates)
+        _look_alike(volume, self.volume)
+        carried = None
+        if segmentation is not None:
+            carried = _add_segmentation(segmentation, volume, grid, reply["labels"], layer_of)
+            if has_geometry(segmentation) and not self.grid.matches(Grid(segmentation)):
+                notes.append(_("The segmentation has another grid, so it was first sampled on the volume's voxels."))
+        return Interpolated(volume, carried, self.axis, acquired, notes)
+
+    def _new_grid(self, positions: np.ndarray) -> Grid:
+        parent = self.grid.parent if self.positions is None else self.grid.parent.GetParentTransformNode()
+        step = np.ptp(positions) / (len(positions) - 1) if len(positions) > 1 else self.grid.spacing[self.axis]
+        return self.grid.resliced(self.axis, len(positions), step, positions[0], parent)
+
+
+def _values(segmentation: Node) -> dict[str, int]:
+    return {each: value for value, each in enumerate(segments.segment_ids(segmentation), 1)}
+
+
+def _new_name(node: Node) -> str:
+    return _("{name} interpolated").format(name=node.GetName())
+
+
+def _look_alike(volume: Node, original: Node) -> None:
+    volume.SetVoxelVectorType(original.GetVoxelVectorType())
+    volume.SetVoxelValueQuantity(original.GetVoxelValueQuantity())
+    volume.SetVoxelValueUnits(original.GetVoxelValueUnits())
+    if (theirs := original.GetDisplayNode()) is not None:
+        ours = volume.GetDisplayNode()
+        ours.SetAndObserveColorNodeID(theirs.GetColorNodeID())
+        ours.SetAutoWindowLevel(False)
+        ours.SetWindowLevel(theirs.GetWindow(), theirs.GetLevel())
+
+
+def _add_segmentation(original: Node, volume: Node, grid: Grid, layers: np.ndarray, layer_of: dict[str, int]) -> Node:
+    """The segments keep their IDs, names, colours, tags and visibility."""
+    name = slicer.mrmlScene.GenerateUniqueName(_new_name(original))
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", name)
+    node.CreateDefaultDisplayNodes()
+    node.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
+    node.SetReferenceImageGeometryParameterFromVolumeNode(volume)
+    labelmaps, visible = [_cropped(layer, grid) for layer in layers], segments.visible_ids(original)
+    for segment_id, value in _values(original).items():
+        segment = slicer.vtkSegment()
+        segment.DeepCopyMetadata(segments.segment_of(original, segment_id))
+        segments.add_stored_segment(node, segment_id, segment, labelmaps[layer_of.get(segment_id, 0)], value)
+        node.GetDisplayNode().SetSegmentVisibility(segment_id, segment_id in visible)
+    return node
+
+
+def _cropped(layer: np.ndarray, grid: Grid) -> Any:
+    """A labelmap that owns its voxels."""
+    labelmap = slicer.vtkOrientedImageData()
+    if layer.any():
+        box = bounding_box(layer)
+        labelmap.DeepCopy(grid.image(layer[box], tuple(side.start for side in box)))
+    return labelmap

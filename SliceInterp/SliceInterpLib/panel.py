@@ -1,0 +1,153 @@
+"""The SliceInterp panel."""
+
+import numpy as np
+import slicer
+
+from SliceInterpLib.interpolation import SCANS, WARM_UP, Interpolated, Stack
+from SliceInterpLib.settings import AXES, InterpolateSettings
+from voxelflow.errors import InputError
+from VoxelFlowSlicer.i18n import tr as _
+from VoxelFlowSlicer.oneshot import OneShot
+from VoxelFlowSlicer.scene.comparison import Comparison
+from VoxelFlowSlicer.scene.grid import Grid, Node
+from VoxelFlowSlicer.scene.nodes import is_in_scene, singleton
+from VoxelFlowSlicer.scene.views import shown_volume
+from VoxelFlowSlicer.ui import widgets
+from VoxelFlowSlicer.ui.form import SettingsForm
+from VoxelFlowSlicer.ui.jobs import JobControls
+from VoxelFlowSlicer.ui.module import ModulePanel
+from VoxelFlowSlicer.worker.client import shared_worker
+
+VOLUME_ROLE, SEGMENTATION_ROLE = "volume", "segmentation"
+
+
+class InputsForm(SettingsForm[InterpolateSettings]):
+    def __init__(self) -> None:
+        super().__init__(InterpolateSettings)
+        self.add_node(VOLUME_ROLE, _("Volume:"), _("The scan with thick slices. It is not changed."), SCANS)
+        self._slices = self.add_label(_("Its slices:"))
+        self.add_node(
+            SEGMENTATION_ROLE,
+            _("Segmentation:"),
+            _("Optional. A copy is carried along to the new slices."),
+            ["vtkMRMLSegmentationNode"],
+        )
+        self._target = self.add_option("target_spacing", _("Target spacing:"), zero=_("Same as the pixels"))
+        self.add_option("method", _("Method:"))
+        self.begin_more()
+        self.add_choice("axis", _("Slice axis:"), _("The axis that crosses the slices."), {_("Coarsest"): None} | AXES)
+        self.add_option("factor", _("Parts per gap:"), zero=_("From the target spacing"))
+        self.add_option("grid", _("New positions:"))
+        self.add_option("stiffness", _("Stiffness:"), slider_end=5)
+        self.add_option("device", _("Device:"))
+
+    def stack(self) -> Stack:
+        return Stack(self.node.GetNodeReference(VOLUME_ROLE), InterpolateSettings.of(self.node))
+
+    def show(self, settings: InterpolateSettings) -> None:
+        super().show(settings)
+        self._target.enabled = not settings.all_options()["factor"]
+        try:
+            self._slices.text = _described(self.stack()) if self.node else ""
+        except InputError:
+            self._slices.text = ""
+
+
+class Panel(ModulePanel):
+    def __init__(self) -> None:
+        self.result: Interpolated | None = None
+        self._inputs: tuple[Node, Node] = (None, None)
+        self._compared: tuple[list[Node], list[Node]] = ([], [])
+        self._comparison, self.form = Comparison(), InputsForm()
+        controls = self.controls = JobControls(shared_worker(), WARM_UP)
+        controls.add_job(
+            _("Check on this scan"),
+            _("Leave acquired slices out, and measure how well each method restores them."),
+            lambda: self.form.stack().check(controls.worker),
+            str,
+        )
+        self.apply_button = controls.add_job(
+            _("Apply"), _("Add a new volume with thinner slices."), self._interpolate, self._present
+        )
+        self.compare_button = widgets.toggle(
+            _("Before and after"),
+            _("Show the last input and its result side by side, across the slices."),
+            self._compare,
+        )
+        section, layout = widgets.section(_("Interpolate a volume"))
+        for widget in (self.form.widget, self.form.more, controls.widget, self.compare_button):
+            layout.addRow(widget)
+        hint = widgets.plain_label()
+        hint.text = _("To fill the gaps between drawn slices, use the Segment Editor's Interpolate slices effect.")
+        super().__init__(section, hint)
+
+    def attach(self) -> None:
+        self.form.follow(singleton("vtkMRMLScriptedModuleNode", "SliceInterp"))
+        if not self._comparable():
+            self.result = None
+            self._comparison.forget()
+            self.compare_button.checked = self.compare_button.enabled = False
+
+    def choose(self, volume: Node) -> None:
+        self.form.refer(VOLUME_ROLE, volume)
+
+    def enter(self) -> None:
+        self.attach()
+        shown = shown_volume()
+        if self.form.node.GetNodeReference(VOLUME_ROLE) is None and shown and shown.GetClassName() in SCANS:
+            self.choose(shown)
+        self.controls.open()
+
+    def exit(self) -> None:
+        self.compare_button.checked = False
+
+    def close(self) -> None:
+        super().close()
+        self.exit()
+        self.form.follow(None)
+        self.controls.close()
+
+    def _interpolate(self) -> OneShot[Interpolated]:
+        stack, segmentation = self.form.stack(), self.form.node.GetNodeReference(SEGMENTATION_ROLE)
+        self._inputs = stack.volume, segmentation
+        return stack.interpolate(self.controls.worker, segmentation)
+
+    def _present(self, result: Interpolated) -> str:
+        self.compare_button.checked = False
+        (volume, segmentation), self.result = self._inputs, result
+        self._compared = [volume, result.volume], [segmentation, result.segmentation]
+        self.compare_button.enabled = True
+        slicer.util.setSliceViewerLayers(background=result.volume)
+        if segmentation is not None:
+            segmentation.SetDisplayVisibility(False)  # it would cover its copy
+        return "\n".join(result.notes)
+
+    def _comparable(self) -> bool:
+        return self.result is not None and all(map(is_in_scene, self._compared[0]))
+
+    def _compare(self, shown: bool) -> None:
+        if not shown:
+            self._comparison.end()
+        elif self.result is not None and self._comparable():
+            self._comparison.show(*self._compared, _orientation_across(Grid(self.result.volume), self.result.axis))
+        else:
+            self.attach()
+            widgets.show_error(_("The last input or its result was deleted. Press Apply again."))
+
+
+def _described(stack: Stack) -> str:
+    spacing, gaps = list(stack.grid.spacing), None if stack.positions is None else np.diff(stack.positions)
+    gap = spacing.pop(stack.axis)
+    return _("{count} along {axis}, {gap} mm apart; pixels of {width:.3g} by {height:.3g} mm").format(
+        count=stack.grid.shape[stack.axis],
+        axis="KJI"[stack.axis],
+        gap=f"{gap:.3g}" if gaps is None else f"{gaps.min():.3g}\N{EN DASH}{gaps.max():.3g}",
+        width=spacing[1],
+        height=spacing[0],
+    )
+
+
+def _orientation_across(grid: Grid, axis: int) -> str:
+    """An anatomical plane that cuts through the slices, so that the new ones show."""
+    direction = grid.to_world(np.eye(3)[axis]) - grid.to_world(np.zeros(3))
+    return "Axial" if abs(direction).argmax() == 1 else "Coronal"
