@@ -50,13 +50,8 @@ class Computation(abc.ABC):
         node = self.segmentation
         present = (segments.segment_of(node, each) for each in segments.segment_ids(node))
         looks = tuple((segment.GetName(), segment.GetColor()) for segment in present)  # shown in the preview and notes
-        return (
-            segments.segments_stamp(node),
-            looks,
-            transform_stamp(node),
-            volumes.volume_stamp(self.volume),
-            self.masking,
-        )
+        content = segments.segments_stamp(node), looks, transform_stamp(node)
+        return content, volumes.volume_stamp(self.volume), self.masking
 
     @property
     def masking(self) -> Masking:

@@ -2,7 +2,9 @@
 
 from PySide6 import QtCore, QtTest, QtWidgets
 
+from desktop_double.editor import qMRMLSegmentEditorWidget
 from desktop_double.proxy import native
+from support.slicer_scene import add_node
 
 
 class User:
@@ -70,3 +72,20 @@ class User:
     def cell(self, path, title):
         titles = [self.tree.headerItem().text(column) for column in range(self.tree.columnCount())]
         return self.tree.itemWidget(self.rows()[path], titles.index(title))
+
+
+class Workplace(User):
+    """In the Segment Editor, with an effect chosen."""
+
+    def __init__(self, desktop, case, effect="Max-flow"):
+        self.desktop, self.editor = desktop, qMRMLSegmentEditorWidget()
+        super().__init__(self.editor)
+        self.editor.setMRMLSegmentEditorNode(add_node("SegmentEditor"))
+        self.editor.setSegmentationNode(case.segmentation)
+        self.editor.setSourceVolumeNode(case.volume)
+        self.editor.show()
+        self.editor.setActiveEffectByName(effect)
+        self.live = self.editor.activeEffect().self().controls.live
+
+    def settle(self):
+        self.desktop.wait(lambda: self.live.current or not self.live.active)

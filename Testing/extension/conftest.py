@@ -34,16 +34,33 @@ def case(logic):
     """The sample, with strokes in Core, Oedema and Background."""
     from MaxFlowSegLib import sample
 
-    volume, segmentation = logic.load_sample()
+    return sample_case(*logic.load_sample(), truth=sample.truth(), strokes=sample.strokes())
+
+
+def sample_case(volume, segmentation, **arrays):
     return types.SimpleNamespace(
+        **arrays,
         volume=volume,
         segmentation=segmentation,
         nodes=(volume, segmentation),
-        truth=sample.truth(),
-        strokes=sample.strokes(),
         voxels=lambda name, node=segmentation: scene.voxels(node, name, volume),
         contents=lambda: scene.contents(segmentation, volume),
     )
+
+
+@pytest.fixture
+def slices():
+    from SliceInterpLib.logic import SliceInterpLogic
+
+    return SliceInterpLogic()
+
+
+@pytest.fixture
+def thick(slices):
+    """The thick-slice sample, with Organ and Vessel drawn on every third slice."""
+    from SliceInterpLib import sample
+
+    return sample_case(*slices.load_sample(), truth=sample.truth(), drawn=sample.drawn())
 
 
 @pytest.fixture

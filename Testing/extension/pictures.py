@@ -1,4 +1,6 @@
-"""Draws the icon and the pictures in the docs. Run it with `make pictures`."""
+"""Draws the icons and the pictures in the docs. Run it with `make pictures`."""
+
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ from scipy import ndimage
 
 from desktop_double import application
 from desktop_double.proxy import native
-from desktop_double.user import User
+from desktop_double.user import User, Workplace
 from MaxFlowSegLib.presets import BLUE, RED, YELLOW
 from support import slicer_scene as scene
 
@@ -59,6 +61,32 @@ def overlay(volume, segmentation, names, opacity, k=20):
     return np.pad(picture, ((0, 0), (2, 2), (0, 0)), constant_values=1)
 
 
+def photograph(desktop, widget, name):
+    window = widget.window()
+    desktop.app.processEvents()
+    window.resize(470, window.sizeHint().height())
+    desktop.app.processEvents()
+    widget.grab().save(str(IMAGES / name))
+
+
+def photograph_slices(desktop):
+    module = desktop.widget("SliceInterp")
+    volume, segmentation = module.logic.load_sample()
+    module.enter()
+    user = User(module.panel.widget)
+    user.field("Volume:").pick(volume)
+    user.field("Segmentation:").pick(segmentation)
+    workplace = Workplace(desktop, SimpleNamespace(volume=volume, segmentation=segmentation), "Interpolate slices")
+    workplace.choose("All visible segments")
+    workplace.click("Initialize")
+    workplace.settle()
+    photograph(desktop, workplace.editor.activeEffect().frame, "slices-effect.png")
+    workplace.click("Apply")
+    user.click("Apply")
+    desktop.wait(lambda: not module.panel.controls.active)
+    photograph(desktop, user.root, "slices-panel.png")
+
+
 def main():
     draw_icon()
     draw_slices_icon()
@@ -81,21 +109,15 @@ def main():
     IMAGES.mkdir(parents=True, exist_ok=True)
     Image.fromarray((255 * np.hstack(views)).astype(np.uint8)).save(IMAGES / "result.png")
 
-    def photograph(widget, name):
-        window = widget.window()
-        desktop.app.processEvents()
-        window.resize(470, window.sizeHint().height())
-        desktop.app.processEvents()
-        widget.grab().save(str(IMAGES / name))
-
     editor = native(module.panel.editor.widget)
     editor.updateWidgetFromMRML()
-    photograph(user.root, "panel.png")
+    photograph(desktop, user.root, "panel.png")
     editor.setActiveEffectByName("Max-flow")
     effect = editor.activeEffect()
     User(effect.frame).click("Initialize")
     desktop.wait(lambda: effect.self().controls.live.current)
-    photograph(effect.frame, "effect.png")
+    photograph(desktop, effect.frame, "effect.png")
+    photograph_slices(desktop)
     desktop.close()
 
 

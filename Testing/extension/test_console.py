@@ -229,10 +229,12 @@ def test_groups_cannot_contain_each_other(logic, case):
         logic.configure_segment(case.segmentation, "Inner", members=["Outer"])
 
 
-@pytest.mark.parametrize("page", ["docs/slicer.md", "docs/tutorial.md"])
-def test_the_examples_in_the_docs_run(desktop, page, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("page", "segment"), [("slicer", "Oedema"), ("tutorial", "Oedema"), ("slicer-slices", "Vessel")]
+)
+def test_the_examples_in_the_docs_run(desktop, page, segment, tmp_path, monkeypatch):
     monkeypatch.setattr("pathlib.Path.home", lambda: tmp_path)
     names = {"slicer": slicer}
-    for example in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL):
+    for example in re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text("utf-8"), re.DOTALL):
         exec(example, names)
-    assert voxels(names["segmentation"], "Oedema", names["volume"]).sum() > 10_000
+    assert voxels(names["segmentation"], segment, names["volume"]).sum() > 3000

@@ -8,28 +8,12 @@ import pytest
 import slicer
 from PySide6 import QtCore, QtWidgets
 
-from desktop_double.editor import qMRMLSegmentEditorWidget
 from desktop_double.proxy import wrap
-from desktop_double.user import User
+from desktop_double.user import Workplace
 from MaxFlowSegLib.settings import Settings
 from support.slicer_scene import add_node, dice, id_of, node_ids, paint, segmentation_of
 from support.wheels import offer_wheel
 from VoxelFlowSlicer.worker import install
-
-
-class Workplace(User):
-    def __init__(self, desktop, case):
-        self.desktop, self.editor = desktop, qMRMLSegmentEditorWidget()
-        super().__init__(self.editor)
-        self.editor.setMRMLSegmentEditorNode(add_node("SegmentEditor"))
-        self.editor.setSegmentationNode(case.segmentation)
-        self.editor.setSourceVolumeNode(case.volume)
-        self.editor.show()
-        self.editor.setActiveEffectByName("Max-flow")
-        self.live = self.editor.activeEffect().self().controls.live
-
-    def settle(self):
-        self.desktop.wait(lambda: self.live.current or not self.live.active)
 
 
 @pytest.fixture

@@ -183,7 +183,7 @@ def test_volume_and_segmentation_under_different_transforms(slices):
 
 
 def test_the_preview_follows_drawing_undo_and_the_selection(live, errors, volume):
-    segmentation, editor, node = editing(volume, Tube=TUBE & KEYS & (K < 5), Rod=(J < 5) & (I < 5) & KEYS, New=K < 0)
+    _segmentation, editor, node = editing(volume, Tube=TUBE & KEYS & (K < 5), Rod=(J < 5) & (I < 5) & KEYS, New=K < 0)
 
     def previewed(name):
         follow(live)

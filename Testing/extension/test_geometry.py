@@ -5,9 +5,19 @@ import pytest
 import slicer
 import vtk
 from scipy import ndimage
-from scipy.spatial.transform import Rotation
 
-from support.slicer_scene import add_node, contents, dice, editor_logic, paint, segmentation_of, voxels
+from support.slicer_scene import (
+    add_node,
+    contents,
+    dice,
+    editor_logic,
+    move,
+    paint,
+    pose,
+    segmentation_of,
+    set_geometry,
+    voxels,
+)
 from voxelflow import InputError
 
 K, J, I = np.indices((20, 36, 44))  # noqa: E741
@@ -17,25 +27,7 @@ SHELL = ndimage.binary_dilation(BRICK, iterations=5) & ~ndimage.binary_dilation(
 STROKES = {"Brick": ndimage.binary_erosion(BRICK, iterations=2), "Air": SHELL}
 
 
-def pose(angles, shift, scale=(1, 1, 1)):
-    matrix = np.eye(4)
-    matrix[:3, :3], matrix[:3, 3] = Rotation.from_euler("xyz", angles, degrees=True).as_matrix() * scale, shift
-    return matrix
-
-
 OBLIQUE = pose((20, -35, 50), (7, -90, 13), (0.8, -1.1, 1.6))
-
-
-def move(node, matrix):
-    transform = add_node("LinearTransform")
-    slicer.util.updateTransformMatrixFromArray(transform, matrix)
-    node.SetAndObserveTransformNodeID(transform.GetID())
-    return matrix
-
-
-def set_geometry(segmentation, matrix, extent):
-    geometry = slicer.vtkSegmentationConverter.SerializeImageGeometry(slicer.util.vtkMatrixFromArray(matrix), extent)
-    segmentation.GetSegmentation().SetConversionParameter("Reference image geometry", geometry)
 
 
 @pytest.fixture

@@ -4,17 +4,20 @@ import numpy as np
 import pytest
 import slicer
 
-from support.slicer_scene import add_node, contents, dice, editor_logic, follow, id_of, paint, segmentation_of, voxels
+from support.slicer_scene import (
+    AREAS,
+    OVERWRITES,
+    add_node,
+    contents,
+    dice,
+    editor_logic,
+    follow,
+    id_of,
+    paint,
+    segmentation_of,
+    voxels,
+)
 
-AREAS = [
-    "Everywhere",
-    "InsideAllSegments",
-    "InsideVisibleSegments",
-    "OutsideAllSegments",
-    "OutsideVisibleSegments",
-    "InsideSingleSegment",
-]
-OVERWRITES = ["AllSegments", "VisibleSegments", "None"]
 Z, Y, X = np.indices((16, 40, 40))
 RADIUS = np.sqrt(4 * (Z - 8) ** 2 + (Y - 20) ** 2 + (X - 20) ** 2)
 BALL = RADIUS < 11

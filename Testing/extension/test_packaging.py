@@ -32,12 +32,13 @@ with pytest.MonkeyPatch.context() as early:  # Slicer runs module files before o
         early.delitem(sys.modules, name)
     desktop.drop(pathlib.Path(sys.argv[1]))
 desktop.finish_starting()
-desktop.widget("MaxFlowSeg")
+for name in desktop.modules:
+    desktop.widget(name)
 heavy = {"numba", "llvmlite", "scipy", "cupy", "SimpleITK", "psutil"} & set(sys.modules)
 assert not heavy, heavy
 desktop.modules["MaxFlowSeg"].MaxFlowSegTest().runTest()
 desktop.close()
-print(*(sys.modules[name].__file__ for name in ("voxelflow", "VoxelFlowSlicer", "MaxFlowSegLib")), sep="\\n")
+print(*(sys.modules[name].__file__ for name in ("voxelflow", "VoxelFlowSlicer", "MaxFlowSegLib", "SliceInterpLib")), sep="\\n")
 """
 
 
@@ -97,8 +98,8 @@ def test_it_starts_without_heavy_imports_and_segments(built, installed, tmp_path
     variables = os.environ | {"PYTHONPATH": str(ROOT / "Testing"), "PYTHONDONTWRITEBYTECODE": "1"}
     if installed:
         del variables["NUMBA_CACHE_DIR"]  # the worker's own cache, as for a user
-    sources = run(sys.executable, "-c", START_SLICER, folder, env=variables, cwd=tmp_path).splitlines()[-3:]
-    assert [Path(source).is_relative_to(folder) for source in sources] == [True] * 3
+    sources = run(sys.executable, "-c", START_SLICER, folder, env=variables, cwd=tmp_path).splitlines()[-4:]
+    assert [Path(source).is_relative_to(folder) for source in sources] == [True] * 4
 
 
 def test_translated_strings_are_literals_that_slicers_tools_can_extract():

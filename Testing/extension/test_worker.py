@@ -2,9 +2,11 @@
 
 import importlib.metadata
 import os
+import re
 import signal
 import subprocess
 import sys
+import time
 import tomllib
 import zipfile
 
@@ -151,6 +153,31 @@ def test_the_worker_ends_and_clears_up_when_slicer_is_killed(tmp_path):
         int(subprocess.run([sys.executable, "-c", script], env=variables, capture_output=True, check=False).stdout)
     )
     assert not list(tmp_path.iterdir())
+
+
+def test_a_warm_up_loads_only_its_own_family_and_gives_way_to_the_next(worker, monkeypatch):
+    monkeypatch.setenv("PYTHONVERBOSE", "1")
+    worker.warm("slices.warm_resample")
+    while worker.busy:
+        worker.poll()
+        time.sleep(0.01)
+    imported = re.findall(r"^import '(.*)'", worker.log.read_text(), re.MULTILINE)
+    assert "voxelflow.slices.interpolation" in imported
+    assert not {"voxelflow.segmentation.session", "voxelflow.slices.filling"} & set(imported)
+
+    os.kill(worker.pid, signal.SIGSTOP)
+    tasks, submit = [], worker.submit
+    monkeypatch.setattr(worker, "submit", lambda task, arguments: tasks.append(task) or submit(task, arguments))
+    for task in (
+        "slices.warm_resample",
+        "segmentation.warm",
+        "segmentation.warm",
+        "slices.warm_fill",
+        "segmentation.warm",
+    ):
+        worker.warm(task)
+    os.kill(worker.pid, signal.SIGCONT)
+    assert tasks == ["segmentation.warm", "slices.warm_fill", "segmentation.warm"]
 
 
 def test_the_workers_requirements_are_the_librarys():

@@ -11,6 +11,15 @@ import numpy as np
 import slicer
 
 ROOT = Path(__file__).resolve().parents[2]
+AREAS = [
+    "Everywhere",
+    "InsideAllSegments",
+    "InsideVisibleSegments",
+    "OutsideAllSegments",
+    "OutsideVisibleSegments",
+    "InsideSingleSegment",
+]
+OVERWRITES = ["AllSegments", "VisibleSegments", "None"]
 MODULE_LOGICS = {
     "Volumes": slicer.vtkSlicerVolumesLogic,
     "Segmentations": slicer.vtkSlicerSegmentationsModuleLogic,
@@ -146,3 +155,23 @@ def follow(live, condition=None, seconds=180):
         assert time.monotonic() < deadline, f"Timed out: {live.message}"
         time.sleep(POLL_MILLISECONDS / 1000)
         live.poll()
+
+
+def pose(angles, shift, scale=(1, 1, 1)):
+    from scipy.spatial.transform import Rotation  # not at start-up, which a test keeps free of SciPy
+
+    matrix = np.eye(4)
+    matrix[:3, :3], matrix[:3, 3] = Rotation.from_euler("xyz", angles, degrees=True).as_matrix() * scale, shift
+    return matrix
+
+
+def move(node, matrix):
+    transform = add_node("LinearTransform")
+    slicer.util.updateTransformMatrixFromArray(transform, matrix)
+    node.SetAndObserveTransformNodeID(transform.GetID())
+    return matrix
+
+
+def set_geometry(segmentation, matrix, extent):
+    geometry = slicer.vtkSegmentationConverter.SerializeImageGeometry(slicer.util.vtkMatrixFromArray(matrix), extent)
+    segmentation.GetSegmentation().SetConversionParameter("Reference image geometry", geometry)
