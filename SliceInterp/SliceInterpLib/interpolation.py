@@ -115,7 +115,8 @@ def _look_alike(volume: Node, original: Node) -> None:
     volume.SetVoxelValueUnits(original.GetVoxelValueUnits())
     if (theirs := original.GetDisplayNode()) is not None:
         ours = volume.GetDisplayNode()
-        ours.SetAndObserveColorNodeID(theirs.GetColorNodeID())
+        if colors := theirs.GetColorNodeID():
+            ours.SetAndObserveColorNodeID(colors)
         ours.SetAutoWindowLevel(False)
         ours.SetWindowLevel(theirs.GetWindow(), theirs.GetLevel())
 

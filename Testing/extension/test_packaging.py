@@ -38,7 +38,8 @@ heavy = {"numba", "llvmlite", "scipy", "cupy", "SimpleITK", "psutil"} & set(sys.
 assert not heavy, heavy
 desktop.modules["MaxFlowSeg"].MaxFlowSegTest().runTest()
 desktop.close()
-print(*(sys.modules[name].__file__ for name in ("voxelflow", "VoxelFlowSlicer", "MaxFlowSegLib", "SliceInterpLib")), sep="\\n")
+for name in ("voxelflow", "VoxelFlowSlicer", "MaxFlowSegLib", "SliceInterpLib"):
+    print(sys.modules[name].__file__)
 """
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 import slicer
-from PySide6 import QtWidgets
+from PySide6 import QtTest, QtWidgets
 
 from desktop_double.application import SampleDataLogic
 from desktop_double.user import User, Workplace
@@ -141,7 +141,8 @@ def test_an_accident_gives_one_message_and_the_next_try_works(user, desktop, sli
 
 
 def test_the_settings_go_with_the_scene(user, desktop, thick, tmp_path):
-    user.field("Target spacing:").setValue(0.5)
+    user.field("Target spacing:").selectAll()
+    QtTest.QTest.keyClicks(user.field("Target spacing:"), "0.5")
     user.choose("J")
     assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "scene.mrb"))
     slicer.mrmlScene.Clear(0)

@@ -21,6 +21,7 @@ class Comparison:
         """Left, then right. The views are linked, and each segmentation shows only with its volume."""
         self.end()
         for layout in slicer.util.getNodesByClass("vtkMRMLLayoutNode"):
+            layout.RemoveAllMaximizedViewNodes()
             self._set(layout, "ViewArrangement", layout.SlicerLayoutSideBySideView)
         bounds = [0.0] * 6
         volumes[0].GetRASBounds(bounds)

@@ -35,7 +35,8 @@ def singleton(class_name: str, tag: str) -> Node:
     """Look it up each time: closing or loading a scene may replace it."""
     node = slicer.mrmlScene.GetSingletonNode(tag, class_name)
     if node is None:
-        node = getattr(slicer, class_name)()
+        node = slicer.mrmlScene.CreateNodeByClass(class_name)
+        node.UnRegister(None)  # Python holds the only reference now
         node.SetSingletonTag(tag)
         node = slicer.mrmlScene.AddNode(node)
     return node

@@ -107,12 +107,15 @@ def _slider(option: Option, end: float, changed: Changed) -> Control:
 
 
 def _spin_box(option: Option, zero: str, changed: Changed) -> Control:
+    def show(value: float) -> None:
+        if box.value != value:  # or a number would be reformatted while it is typed
+            box.setValue(value)
+
     whole = isinstance(option.default, int)
     box, number = (qt.QSpinBox(), int) if whole else (qt.QDoubleSpinBox(), float)
     if not whole:
         box.decimals, box.singleStep = 3, 0.1
     box.setRange(number(option.minimum), number(min(option.maximum, LARGEST)))
     box.suffix, box.specialValueText = option.unit and f" {option.unit}", zero
-    box.keyboardTracking = False  # or showing the stored value would reformat a number while it is typed
     box.connect("valueChanged(int)" if whole else "valueChanged(double)", changed)
-    return box, box.setValue
+    return box, show
