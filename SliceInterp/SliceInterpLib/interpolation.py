@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import slicer
 
+from SliceInterpLib.acquisition import real_positions
 from SliceInterpLib.settings import InterpolateSettings
-from SliceInterpLib.stack import uneven_positions
 from voxelflow.errors import InputError
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.oneshot import OneShot
 from VoxelFlowSlicer.scene import segments, volumes
 from VoxelFlowSlicer.scene.grid import Grid, Node, bounding_box, has_geometry
 from VoxelFlowSlicer.scene.nodes import require_node, require_segmentation
-from VoxelFlowSlicer.worker.client import Worker
+from VoxelFlowSlicer.worker.client import Job, Worker
 from VoxelFlowSlicer.worker.parcels import Parcel
 
 WARM_UP = "slices.warm_resample"
@@ -58,9 +58,14 @@ class Stack:
             )
             raise InputError(message.format(name=volume.GetName()))
         volumes.require_voxels(volume)
-        self.volume, self.grid, self._settings = volume, Grid(volume), settings
+        self.volume, self.grid = volume, Grid(volume)
         self.axis = int(np.argmax(np.round(self.grid.spacing, 4))) if settings.axis is None else settings.axis
-        self.positions = uneven_positions(self.grid, self.axis)
+        self.positions, self._leans = real_positions(self.grid, self.axis)
+        self._keywords = keywords = settings.keywords() | {"axis": self.axis, "positions": self.positions}
+        if self._leans and self.positions is not None and not keywords["factor"]:
+            # The result needs the same transform, which fits only gaps that are all divided alike.
+            target = keywords["target_spacing"] or np.delete(self.grid.spacing, self.axis).min()
+            keywords |= {"factor": max(round(np.median(np.diff(self.positions)) / target), 1), "target_spacing": 0}
 
     def interpolate(self, worker: Worker, segmentation: Node) -> OneShot[Interpolated]:
         layers = None
@@ -75,14 +80,13 @@ class Stack:
     def check(self, worker: Worker) -> OneShot[Check]:
         return OneShot(self._submit(worker, "slices.check"), [self.volume], lambda reply: Check(**reply))
 
-    def _submit(self, worker: Worker, task: str, **arguments: Any) -> Any:
-        request = self._settings.keywords() | {"axis": self.axis, "positions": self.positions} | arguments
-        return worker.submit(task, request, volumes.worker_image([self.volume], self.grid))
+    def _submit(self, worker: Worker, task: str, **arguments: Any) -> Job:
+        return worker.submit(task, self._keywords | arguments, volumes.worker_image([self.volume], self.grid))
 
     def _write(self, segmentation: Node, layer_of: dict[str, int], reply: Parcel) -> Interpolated:
-        grid, acquired = self._new_grid(reply["positions"]), reply["acquired"]
-        estimates = _("{count} slices, {spacing:.3g} mm apart: {kept} are acquired, and {new} are estimates.").format(
-            count=len(acquired), spacing=grid.spacing[self.axis], kept=acquired.sum(), new=(~acquired).sum()
+        grid, acquired = self._new_grid(reply["positions"], reply["spacing"][self.axis]), reply["acquired"]
+        estimates = _("{count} slices, {gap} mm apart: {kept} are acquired, and {new} are estimates.").format(
+            count=len(acquired), gap=gap_text(reply["positions"]), kept=acquired.sum(), new=(~acquired).sum()
         )
         notes = [estimates, *reply["hints"]]
         volume = volumes.add_volume(reply["volume"], grid, _new_name(self.volume))
@@ -95,10 +99,19 @@ class Stack:
                 notes.append(_("The segmentation has another grid, so it was first sampled on the volume's voxels."))
         return Interpolated(volume, carried, self.axis, acquired, notes)
 
-    def _new_grid(self, positions: np.ndarray) -> Grid:
-        parent = self.grid.parent if self.positions is None else self.grid.parent.GetParentTransformNode()
-        step = np.ptp(positions) / (len(positions) - 1) if len(positions) > 1 else self.grid.spacing[self.axis]
-        return self.grid.resliced(self.axis, len(positions), step, positions[0], parent)
+    def _new_grid(self, positions: np.ndarray, step: float) -> Grid:
+        grid, axis, count = self.grid, self.axis, len(positions)
+        if self.positions is None:
+            return grid.resliced(axis, count, step, 0, grid.parent)
+        if self._leans or np.isnan(step):
+            return grid.resliced(axis, count, grid.spacing[axis] / self._keywords["factor"], 0, grid.parent)
+        return grid.resliced(axis, count, step, positions[0], grid.parent.GetParentTransformNode())
+
+
+def gap_text(positions: np.ndarray) -> str:
+    """The distance between slices, or its range."""
+    gaps = np.sort(np.diff(positions))
+    return "\N{EN DASH}".join(dict.fromkeys(f"{gap:.3g}" for gap in (*gaps[:1], *gaps[-1:]))) or "0"
 
 
 def _values(segmentation: Node) -> dict[str, int]:

@@ -3,7 +3,7 @@
 import numpy as np
 import slicer
 
-from SliceInterpLib.interpolation import SCANS, WARM_UP, Interpolated, Stack
+from SliceInterpLib.interpolation import SCANS, WARM_UP, Interpolated, Stack, gap_text
 from SliceInterpLib.settings import AXES, InterpolateSettings
 from voxelflow.errors import InputError
 from VoxelFlowSlicer.i18n import tr as _
@@ -42,7 +42,10 @@ class InputsForm(SettingsForm[InterpolateSettings]):
         self.add_option("device", _("Device:"))
 
     def stack(self) -> Stack:
-        return Stack(self.node.GetNodeReference(VOLUME_ROLE), InterpolateSettings.of(self.node))
+        settings = InterpolateSettings.of(self.node)
+        if settings.all_options()["factor"]:  # the target spacing is greyed out
+            settings.options["target_spacing"] = 0
+        return Stack(self.node.GetNodeReference(VOLUME_ROLE), settings)
 
     def show(self, settings: InterpolateSettings) -> None:
         super().show(settings)
@@ -136,12 +139,12 @@ class Panel(ModulePanel):
 
 
 def _described(stack: Stack) -> str:
-    spacing, gaps = list(stack.grid.spacing), None if stack.positions is None else np.diff(stack.positions)
+    spacing = list(stack.grid.spacing)
     gap = spacing.pop(stack.axis)
     return _("{count} along {axis}, {gap} mm apart; pixels of {width:.3g} by {height:.3g} mm").format(
         count=stack.grid.shape[stack.axis],
         axis="KJI"[stack.axis],
-        gap=f"{gap:.3g}" if gaps is None else f"{gaps.min():.3g}\N{EN DASH}{gaps.max():.3g}",
+        gap=gap_text(np.array([0, gap]) if stack.positions is None else stack.positions),
         width=spacing[1],
         height=spacing[0],
     )

@@ -53,12 +53,17 @@ def test_acquired_slices_stay_where_they_were_on_any_axis_under_a_transform(slic
     assert dice(np.moveaxis(voxels(result.segmentation, "Vessel", result.volume), axis, 0), THIN_TRUTH == 2) > 0.93
 
 
-def test_a_series_with_a_doubled_gap_comes_out_evenly_spaced(slices):
+@pytest.mark.parametrize(
+    ("tilt", "options", "even"),
+    [(0, {}, True), (0, {"factor": 2}, False), (0.3, {}, False)],
+    ids=["plain", "factor", "tilted"],
+)
+def test_a_series_with_a_doubled_gap_uses_the_real_positions(slices, tilt, options, even):
     """As Slicer's DICOM reader loads it: evenly spaced, under a grid transform that moves each slice home."""
     positions = np.array([0, 4, 8, 16, 20, 24])
     volume = slicer.util.addVolumeFromArray(sample.scan(1)[positions], THICK)
     shifts, field, warp = np.zeros((6, 2, 2, 3)), vtk.vtkImageData(), slicer.vtkOrientedGridTransform()
-    shifts[..., 2] = (positions - 4 * np.arange(6))[:, None, None]
+    shifts[..., 1:] = np.transpose([tilt * positions, positions - 4 * np.arange(6)])[:, None, None]
     set_voxels(field, shifts)
     field.SetSpacing(95, 95, 4)
     warp.SetDisplacementGridData(field)
@@ -66,16 +71,21 @@ def test_a_series_with_a_doubled_gap_comes_out_evenly_spaced(slices):
     transform.SetAndObserveTransformToParent(warp)
     volume.SetAndObserveTransformNodeID(transform.GetID())
     segmentation = segmentation_of(volume, Vessel=sample.truth(1)[positions] == 2)
-    for options in ({}, {"factor": 2}):
-        result = slices.interpolate(volume, segmentation, **options)
-        heights = np.array([world(result.volume, (k, 0, 0))[2] for k in range(len(result.acquired))])
-        assert heights[result.acquired] == pytest.approx(positions)
-        assert np.array_equal(array(result.volume)[result.acquired], array(volume))
-        found = slicer.util.arrayFromSegmentBinaryLabelmap(result.segmentation, "Vessel", result.volume) > 0
-        assert dice(found, sample.truth(1)[heights.round().astype(int)] == 2) > 0.93
-        if not options:
-            assert heights == pytest.approx(np.arange(25))
-            assert result.volume.GetParentTransformNode() is None
+    result = slices.interpolate(volume, segmentation, **options)
+    _x, sideways, heights = np.transpose([world(result.volume, (k, 0, 0)) for k in range(len(result.acquired))])
+    assert heights[result.acquired] == pytest.approx(positions)
+    assert sideways == pytest.approx(tilt * heights)
+    assert (np.ptp(np.diff(heights)) < 1e-6, result.volume.GetParentTransformNode() is None) == (even, even)
+    assert np.array_equal(array(result.volume)[result.acquired], array(volume))
+    assert (
+        dice(voxels(result.segmentation, "Vessel", result.volume), sample.truth(1)[heights.round().astype(int)] == 2)
+        > 0.93
+    )
+    ramp = np.broadcast_to(positions[:, None, None], (6, 96, 96)).astype(np.float32)
+    slicer.util.updateVolumeFromArray(volume, ramp)
+    assert array(slices.interpolate(volume, method="cubic", **options).volume)[:, 0, 0] == pytest.approx(
+        heights, abs=1e-4
+    )
 
 
 def test_overlapping_hidden_and_empty_segments_are_carried_along(slices, tmp_path):

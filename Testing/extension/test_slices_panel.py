@@ -60,7 +60,9 @@ def test_check_then_apply(user, desktop, thick):
     assert "Device: CPU" in user.text()
     assert views.GetBackgroundVolumeID() == result.volume.GetID()
     assert [node.GetDisplayVisibility() for node in (thick.segmentation, result.segmentation)] == [0, 1]
-    assert user.run("Apply").volume.GetName() != result.volume.GetName()
+    user.field("Parts per gap:").setValue(8)
+    again = user.run("Apply").volume
+    assert (again.GetName() != result.volume.GetName(), again.GetSpacing()) == (True, (1, 1, 0.5))
     assert not desktop.errors
 
 

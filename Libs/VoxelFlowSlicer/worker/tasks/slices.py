@@ -25,7 +25,7 @@ def warm_fill(context: Context) -> Parcel:
 def resample(context: Context, **keywords: Any) -> Parcel:
     image, common = _scan(context)
     result = voxelflow.resample_slices(image, **common, **keywords)
-    names = ("volume", "labels", "positions", "acquired", "hints")
+    names = ("volume", "labels", "positions", "spacing", "acquired", "hints")
     return device_of(result) | {name: getattr(result, name) for name in names}
 
 
