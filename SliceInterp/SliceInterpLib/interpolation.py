@@ -61,7 +61,8 @@ class Stack:
         self.volume, self.grid = volume, Grid(volume)
         self.axis = int(np.argmax(np.round(self.grid.spacing, 4))) if settings.axis is None else settings.axis
         self.positions, self._leans = real_positions(self.grid, self.axis)
-        self._keywords = keywords = settings.keywords() | {"axis": self.axis, "positions": self.positions}
+        keywords = self._keywords = settings.keywords()
+        keywords.update(axis=self.axis, positions=self.positions)
         if self._leans and self.positions is not None and not keywords["factor"]:
             # The result needs the same transform, which fits only gaps that are all divided alike.
             target = keywords["target_spacing"] or np.delete(self.grid.spacing, self.axis).min()
