@@ -72,8 +72,10 @@ def photograph(desktop, widget, name):
 def photograph_slices(desktop):
     module = desktop.widget("SliceInterp")
     volume, segmentation = module.logic.load_sample()
+    module.logic.configure(segmentation, device="cpu")
     module.enter()
     user = User(module.panel.widget)
+    user.choose("cpu")
     user.field("Volume:").pick(volume)
     user.field("Segmentation:").pick(segmentation)
     workplace = Workplace(desktop, SimpleNamespace(volume=volume, segmentation=segmentation), "Interpolate slices")

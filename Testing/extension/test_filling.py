@@ -167,6 +167,13 @@ def test_after_the_geometry_is_changed(slices, volume, change, extent):
     assert ndimage.center_of_mass(found) == pytest.approx(ndimage.center_of_mass(TUBE), abs=0.25)
 
 
+def test_slices_that_are_oblique_to_the_segmentations_grid(slices, volume):
+    segmentation = segmentation_of(volume, Tube=TUBE & KEYS)
+    set_geometry(segmentation, OBLIQUE @ np.diag([1, 1, 1 / 3, 1]) @ pose((20, 0, 0), 0), (0, 39, -5, 50, -18, 30))
+    slices.fill(volume, segmentation)
+    assert dice(voxels(segmentation, "Tube", volume), TUBE) > 0.95
+
+
 def test_volume_and_segmentation_under_different_transforms(slices):
     """The tube swerves between the drawn slices, which only the image can tell."""
     swerving = np.hypot(J - 20 - 3 * np.sin(np.pi * K / 8), I - 20) < 9
