@@ -230,11 +230,12 @@ def test_groups_cannot_contain_each_other(logic, case):
 
 
 @pytest.mark.parametrize(
-    ("page", "segment"), [("slicer", "Oedema"), ("tutorial", "Oedema"), ("slicer-slices", "Vessel")]
+    ("page", "segment", "least"),
+    [("slicer", "Oedema", 10_000), ("tutorial", "Oedema", 10_000), ("slicer-slices", "Vessel", 3000)],
 )
-def test_the_examples_in_the_docs_run(desktop, page, segment, tmp_path, monkeypatch):
+def test_the_examples_in_the_docs_run(desktop, page, segment, least, tmp_path, monkeypatch):
     monkeypatch.setattr("pathlib.Path.home", lambda: tmp_path)
     names = {"slicer": slicer}
     for example in re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text("utf-8"), re.DOTALL):
         exec(example, names)
-    assert voxels(names["segmentation"], segment, names["volume"]).sum() > 3000
+    assert voxels(names["segmentation"], segment, names["volume"]).sum() > least
