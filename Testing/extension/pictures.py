@@ -1,4 +1,6 @@
-"""Draws the icon and the pictures in the docs. Run it with `make pictures`."""
+"""Draws the icons and the pictures in the docs. Run it with `make pictures`."""
+
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ from scipy import ndimage
 
 from desktop_double import application
 from desktop_double.proxy import native
-from desktop_double.user import User
+from desktop_double.user import User, Workplace
 from MaxFlowSegLib.presets import BLUE, RED, YELLOW
 from support import slicer_scene as scene
 
@@ -17,10 +19,28 @@ IMAGES, ZOOM = scene.ROOT / "docs" / "images", 3
 COLOURS = {"Core": RED, "Oedema": YELLOW, "Background": BLUE}
 
 
+def painted(colour):
+    return tuple(int(255 * part) for part in colour)
+
+
+def draw_slices_icon():
+    """A band that bends through three acquired slices."""
+    image = Image.new("RGBA", (512, 512))
+    pen, heights = ImageDraw.Draw(image), np.linspace(86, 426, 100)
+    pen.rounded_rectangle((8, 8, 504, 504), 80, fill=painted(BLUE))
+    middles = 176 + 160 * np.sin(np.pi * (heights - 86) / 340)
+    sides = [*zip(middles - 80, heights, strict=True), *zip(middles[::-1] + 80, heights[::-1], strict=True)]
+    pen.polygon(sides, fill=painted(YELLOW))
+    for height, middle in ((86, 176), (256, 336), (426, 176)):
+        pen.line([(48, height), (464, height)], fill="white", width=16)
+        pen.line([(middle - 90, height), (middle + 90, height)], fill=painted(RED), width=48)
+    image.resize((128, 128), Image.LANCZOS).save(scene.ROOT / "SliceInterp/Resources/Icons/SliceInterp.png")
+
+
 def draw_icon():
     image = Image.new("RGBA", (512, 512))
     pen, angles = ImageDraw.Draw(image), np.linspace(0, 2 * np.pi, 200)
-    red, yellow, blue = (tuple(int(255 * part) for part in colour) for colour in COLOURS.values())
+    red, yellow, blue = map(painted, COLOURS.values())
     pen.rounded_rectangle((8, 8, 504, 504), 80, fill=blue)
     radii = 180 * (1 + 0.15 * np.cos(3 * angles + 1))
     pen.polygon(list(zip(256 + radii * np.cos(angles), 256 + radii * np.sin(angles), strict=True)), fill=yellow)
@@ -41,8 +61,37 @@ def overlay(volume, segmentation, names, opacity, k=20):
     return np.pad(picture, ((0, 0), (2, 2), (0, 0)), constant_values=1)
 
 
+def photograph(desktop, widget, name):
+    window = widget.window()
+    desktop.app.processEvents()
+    window.resize(470, window.sizeHint().height())
+    desktop.app.processEvents()
+    widget.grab().save(str(IMAGES / name))
+
+
+def photograph_slices(desktop):
+    module = desktop.widget("SliceInterp")
+    volume, segmentation = module.logic.load_sample()
+    module.logic.configure(segmentation, device="cpu")
+    module.enter()
+    user = User(module.panel.widget)
+    user.choose("cpu")
+    user.field("Volume:").pick(volume)
+    user.field("Segmentation:").pick(segmentation)
+    workplace = Workplace(desktop, SimpleNamespace(volume=volume, segmentation=segmentation), "Interpolate slices")
+    workplace.choose("All visible segments")
+    workplace.click("Initialize")
+    workplace.settle()
+    photograph(desktop, workplace.editor.activeEffect().frame, "slices-effect.png")
+    workplace.click("Apply")
+    user.click("Apply")
+    desktop.wait(lambda: not module.panel.controls.active)
+    photograph(desktop, user.root, "slices-panel.png")
+
+
 def main():
     draw_icon()
+    draw_slices_icon()
     scene.application_logic()
     scene.use_present_packages(scene.scratch().name)
     application.install_modules().setFont(QtGui.QFont("DejaVu Sans", 9))
@@ -62,21 +111,15 @@ def main():
     IMAGES.mkdir(parents=True, exist_ok=True)
     Image.fromarray((255 * np.hstack(views)).astype(np.uint8)).save(IMAGES / "result.png")
 
-    def photograph(widget, name):
-        window = widget.window()
-        desktop.app.processEvents()
-        window.resize(470, window.sizeHint().height())
-        desktop.app.processEvents()
-        widget.grab().save(str(IMAGES / name))
-
     editor = native(module.panel.editor.widget)
     editor.updateWidgetFromMRML()
-    photograph(user.root, "panel.png")
+    photograph(desktop, user.root, "panel.png")
     editor.setActiveEffectByName("Max-flow")
     effect = editor.activeEffect()
     User(effect.frame).click("Initialize")
     desktop.wait(lambda: effect.self().controls.live.current)
-    photograph(effect.frame, "effect.png")
+    photograph(desktop, effect.frame, "effect.png")
+    photograph_slices(desktop)
     desktop.close()
 
 
