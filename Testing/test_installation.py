@@ -9,6 +9,8 @@ import pytest
 
 from support.scenes import two_organs
 from voxelflow.segmentation import session
+from voxelflow.slices import interpolation
+from voxelflow.slices.filling import api as filling
 from voxelflow.solver import api
 
 ROOT = Path(__file__).parents[1]
@@ -30,18 +32,18 @@ def test_a_built_wheel_works_outside_the_checkout_and_compiles_only_once(tmp_pat
     assert (tmp_path / "result.png").stat().st_size > 10_000
 
 
-@pytest.mark.parametrize("module", [api, session])
+@pytest.mark.parametrize("module", [api, session, interpolation, filling])
 def test_docstring_examples(module):
     outcome = doctest.testmod(module)
     assert outcome.attempted > 0 == outcome.failed
 
 
-@pytest.mark.parametrize("page", ["docs/solver.md", "docs/segmentation.md"])
+@pytest.mark.parametrize("page", ["docs/solver.md", "docs/segmentation.md", "docs/slices.md"])
 def test_the_manuals_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     scene = two_organs()
     names = {"image": scene.image, "seeds": scene.seeds, "rough_labels": scene.truth}
     for example in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL):
         exec(example, names)
-        assert names["result"].converged
+        assert getattr(names["result"], "converged", True)
     assert "result" in names

@@ -1,19 +1,8 @@
-"""Tests for a real GPU. They need only NumPy, SciPy, numba, CuPy and pytest."""
-
 import numpy as np
 import pytest
 
 from support.problems import MODELS, blobs, problem
 from voxelflow import solve
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _a_gpu():
-    cupy = pytest.importorskip("cupy")
-    try:
-        cupy.cuda.runtime.getDeviceCount()
-    except cupy.cuda.runtime.CUDARuntimeError as error:
-        pytest.skip(f"no GPU: {error}")
 
 
 @pytest.mark.parametrize("method", ["primal-dual", "augmented-lagrangian", "proximal-bregman"])

@@ -11,7 +11,10 @@ from voxelflow.slices import devices
 from voxelflow.solver import devices as solver_devices
 
 pytest.importorskip("cupy")
-pytestmark = pytest.mark.skipif(not shutil.which("g++"), reason="needs g++ to build the kernels for the host")
+pytestmark = [
+    pytest.mark.skipif(not shutil.which("g++"), reason="needs g++ to build the kernels for the host"),
+    pytest.mark.filterwarnings("ignore:Decorator"),
+]
 
 VOLUME = (circling_ellipse(np.arange(9) / 4) + smooth_noise((9, 80, 80)) / 20)[:, 30:65:2, 25:75:2]
 
@@ -46,7 +49,7 @@ def test_the_kernels_give_the_cpus_results_and_compile_in_single_precision(gpu):
         on_gpu, on_cpu = (
             resample_slices(volume, spacing=(3, 1, 1), labels=volume > 0.5, device=d) for d in ("auto", "cpu")
         )
-        assert (on_gpu.device, on_cpu.device) == ("cuda", "cpu")
+        assert (on_gpu.device, on_cpu.device) == ("cuda", "cpu"), on_gpu.device_reason
         np.testing.assert_allclose(on_gpu.volume, on_cpu.volume, atol=1e-3)
         assert (on_gpu.labels != on_cpu.labels).sum() < 5
     on_gpu, on_cpu = (

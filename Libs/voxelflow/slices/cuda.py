@@ -16,6 +16,8 @@ from voxelflow.slices.processor import Processor
 from voxelflow.slices.sampling_kernels import Planes
 
 THREADS = 256
+# cupyx.jit sees numba's decorators in the source, and rightly ignores them.
+warnings.filterwarnings("ignore", "Decorator (kernel|helper) may not supported in JIT")
 
 
 def first_row() -> Any:
@@ -51,7 +53,7 @@ def _called(compiled: Any) -> dict[str, Any]:
 
 
 def _rebound(function: Any, replacements: dict[str, Any]) -> types.FunctionType:
-    return types.FunctionType(function.__code__, function.__globals__ | replacements)
+    return types.FunctionType(function.__code__, function.__globals__ | {"abs": cupy.abs} | replacements)
 
 
 class CudaProcessor(Processor):

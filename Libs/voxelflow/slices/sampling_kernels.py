@@ -95,7 +95,7 @@ def halve(height: Index, width: Index, count: Index, rows: Index, columns: Index
                     row = max(min(2 * y + n - 1, rows - 1), 0)
                     inner = fine[plane, row, 2 * x] + fine[plane, row, middle]
                     line = THREE * inner + fine[plane, row, left] + fine[plane, row, right]
-                    total += THREE * line if n == 1 or n == 2 else line  # noqa: PLR1714, SIM109
+                    total += THREE * line if n == 1 or n == 2 else line  # noqa: PLR1714
                 out[plane, y, x] = total * float32(1 / 64)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from voxelflow.runtime import Runtime
 from voxelflow.slices.filling.cues import image_cues
@@ -16,7 +17,7 @@ from voxelflow.slices.processor import Processor
 MARGIN = 10  # pixels that a segment may bulge beyond its contours
 CERTAIN = 8.0
 # Weights from a logistic regression on real scans; docs/slices.md credits them.
-SHAPE_ALONE, SHAPE, BULGE, MEMBERSHIP, APPEARANCE, BIAS = 2.5, 0.4, 0.9, 1.05, 0.9, -0.25
+SHAPE, RIDGE, BULGE, MEMBERSHIP, APPEARANCE, BIAS = 2.5, 0.9, 0.7, 1.3, 0.8, -0.4
 LEAST_OVERLAP = 0.3
 
 
@@ -48,14 +49,14 @@ class Scorer:
         shapes = Shapes(inside, keys.knots, steps, self.processor, self.runtime)
         guide = Guide.of(channels[:, keys.knots], shapes.depths) if len(channels) and self.image_weight else None
         scores = np.full(inside.shape, np.nan, np.float32)
-        scores[keys.knots] = SHAPE_ALONE * _firmness(shapes.depths, 0)
+        scores[keys.knots] = SHAPE * _firmness(shapes.depths, 0)
 
         def score(gap: int) -> _Carried | None:
             first, last = keys.knots[gap : gap + 2].tolist()
             s = np.arange(1, last - first, dtype=np.float32)[:, None, None] / (last - first)
             distance, ends = np.sqrt(s * (1 - s)) * (last - first) * steps[0], shapes.depths[gap : gap + 2]
             between = scores[first + 1 : last]
-            between[:] = SHAPE_ALONE * _firmness(self.processor.download(shapes.between(gap)), distance)
+            between[:] = SHAPE * _firmness(self.processor.download(shapes.between(gap)), distance)
             if guide is None:
                 return None
             reached = np.maximum(between.max(0), ends.max(0)) > 0
@@ -63,7 +64,10 @@ class Scorer:
             image = guide.image(channels[:, first : last + 1][:, *box])
             cues = image_cues(self.processor, image, ends[box], guide.noise, steps)
             carried = BULGE * _firmness(cues.bulge, distance) + MEMBERSHIP * cues.membership + BIAS
-            carried += (SHAPE / SHAPE_ALONE - 1) * between[box]
+            # These take the shapes' place, except for their thin parts, which carrying blurs away.
+            carried += (RIDGE - 1) * between[box] - RIDGE * ndimage.gaussian_filter(
+                between[box], (0, 1.5, 1.5), truncate=2.5
+            )
             between[box] += self.image_weight * APPEARANCE * cues.appearance
             return _Carried(between[box], min(cues.overlap / LEAST_OVERLAP, 1) * carried, cues.misses)
 
