@@ -57,10 +57,9 @@ def test_the_kernels_give_the_cpus_results_and_compile_in_single_precision(gpu):
     )
     assert (on_gpu.labels != on_cpu.labels).sum() < 3
     assert len(gpu.translations) == 3 + 19
-    for translated in gpu.translations.values():
-        binary, ptx = compile_with_nvrtc(translated, "sm_90")
-        assert translated.func_name.encode() in binary
-        assert b".f64" not in ptx, translated.func_name
+    binary, ptx = compile_with_nvrtc(list(gpu.translations.values()), "sm_90")
+    assert all(translated.func_name.encode() in binary for translated in gpu.translations.values())
+    assert b".f64" not in ptx
 
 
 def test_a_gpu_that_fails_is_not_used(gpu, monkeypatch):

@@ -52,10 +52,9 @@ def test_kernels_compile_with_nvrtc_in_single_precision(gpu, architecture):
 
     solve(np.ones((2, 2, 2)), 1, device="cuda")
     assert len(gpu.translations) == 3
-    for translated in gpu.translations.values():
-        binary, ptx = compile_with_nvrtc(translated, architecture)
-        assert translated.func_name.encode() in binary
-        assert b".f64" not in ptx
+    binary, ptx = compile_with_nvrtc(list(gpu.translations.values()), architecture)
+    assert all(translated.func_name.encode() in binary for translated in gpu.translations.values())
+    assert b".f64" not in ptx
 
 
 def test_a_gpu_that_disagrees_is_not_used(gpu, monkeypatch):

@@ -113,13 +113,14 @@ class HostDevice:
         assert _built(kernel, types)(blocks, threads, self.backwards, *values) == 0, "index out of bounds"
 
 
-def compile_with_nvrtc(translated, architecture):
-    """The binary for that architecture, and the PTX."""
+def compile_with_nvrtc(translations, architecture):
+    """The binary for that architecture, and the PTX. One source for all, since the headers take the time."""
     include = Path(cupy.__file__).parent / "_core/include"
     folders = [include, *(include / "cupy/_cccl" / part for part in ("libcudacxx", "thrust", "cub"))]
     folders.append(find_nvidia_header_directory("cudart"))
-    source = "#include <cupy/carray.cuh>\n#include <cupy/math_constants.h>\n" + translated.code
-    options = (*translated.options, *(f"-I{folder}" for folder in folders), "--device-as-default-execution-space")
+    source = "#include <cupy/carray.cuh>\n#include <cupy/math_constants.h>\n#include <cupy/float16.cuh>\n"
+    source += "".join(f"namespace n{n} {{\n{translated.code}\n}}\n" for n, translated in enumerate(translations))
+    options = (*translations[0].options, *(f"-I{folder}" for folder in folders), "--device-as-default-execution-space")
     binary, _ = compiler._NVRTCProgram(source, method="cubin").compile((*options, f"-arch={architecture}"))
     ptx, _ = compiler._NVRTCProgram(source, method="ptx").compile(options)
     return binary, ptx
