@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from voxelflow.errors import Cancelled, InputError
     from voxelflow.options import RefineOptions, SegmentOptions, SolverOptions
+    from voxelflow.phase.api import filter_phase
+    from voxelflow.phase.options import PhaseOptions
     from voxelflow.segmentation.model_file import load_model, save_model
     from voxelflow.segmentation.refinement import refine
     from voxelflow.segmentation.result import Segmentation
@@ -22,6 +24,8 @@ __version__ = "0.1.0"
 _MODULES = {
     "errors": ("Cancelled", "InputError"),
     "options": ("RefineOptions", "SegmentOptions", "SolverOptions"),
+    "phase.api": ("filter_phase",),
+    "phase.options": ("PhaseOptions",),
     "segmentation.model_file": ("load_model", "save_model"),
     "segmentation.refinement": ("refine",),
     "segmentation.result": ("Segmentation",),
@@ -36,6 +40,7 @@ __all__ = [
     "InputError",
     "Label",
     "LabelModel",
+    "PhaseOptions",
     "RefineOptions",
     "SegmentOptions",
     "Segmentation",
@@ -43,6 +48,7 @@ __all__ = [
     "Smoothness",
     "Solution",
     "SolverOptions",
+    "filter_phase",
     "load_model",
     "refine",
     "save_model",
