@@ -18,6 +18,8 @@ SHORTEST_ROUND, LONGEST_ROUND = 8, 200
 TILE_SLACK, TILE_FLOOR = 4, 16
 PATIENCE = 3
 USUAL_COST = 0.5  # in voxel faces
+# Long chains of ordered labels couple so strongly that the memberships' step falls far below this.
+USUAL_RATE = 0.06
 # A star that holds back a large region needs large multipliers, and longer steps to reach them.
 MULTIPLIER_PER_BALANCE, LARGEST_BALANCE = 50, 20
 PROJECTION_PACE = 1e-7
@@ -51,11 +53,12 @@ def relative_gap(gap: float, boundary: float) -> float:
     return max(gap, 0.0) / max(boundary, 1.0)
 
 
-def _balance_for(cost: np.ndarray) -> float:
+def _balance_for(state: State) -> float:
     """Under smoothness far stronger than the costs, flows stay small and it is the memberships that need long steps."""
-    sample = cost[1 :: len(cost) // 64 + 1]
+    sample = state.cost[1 :: len(state.cost) // 64 + 1]
     dearer = sample[sample > 0]
-    return float(np.clip(np.minimum(dearer, 1).mean() / USUAL_COST, 1e-4, 1)) if dearer.size else 1.0
+    balance = float(np.clip(np.minimum(dearer, 1).mean() / USUAL_COST, 1e-4, 1)) if dearer.size else 1.0
+    return balance * math.sqrt(min(state.membership_rate[0] / USUAL_RATE, 1))
 
 
 def converge(
@@ -87,7 +90,7 @@ def converge(
     sums, progress = np.zeros((grid.count, 3)), GapProgress(runtime, options.tol)
     active, stale = np.zeros_like(has_work), has_work
     iterations, best, idle_rounds = 0, math.inf, 0
-    balance = 1.0 if len(state.edges) else _balance_for(state.cost)
+    balance = 1.0 if len(state.edges) else _balance_for(state)
     if warm and has_work.any():
         backend.iterate(numbers(has_work), np.ones(1, np.float32), (PROJECTION_PACE, PROJECTION_PACE))
     while True:
