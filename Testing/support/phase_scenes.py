@@ -47,9 +47,11 @@ def chirp(rng, *, poles_inside=False, size=256, snr=3):
     return Scene(signal, background, veins * mask, mask, (0.5, 0.5))
 
 
-def head(rng, *, shape=(16, 128, 128), spacing=(2, 0.5, 0.5), snr=20):
+def head(rng, *, shape=(16, 128, 128), spacing=(2, 0.5, 0.5), snr=20, air=4):
     """A slab with the dipole fields of three air spaces just outside it, a coil with a null, and oblique veins."""
-    points = np.stack(np.meshgrid(*((np.arange(n) - n / 2) * d for n, d in zip(shape, spacing, strict=True)), indexing="ij"), -1)
+    points = np.stack(
+        np.meshgrid(*((np.arange(n) - n / 2) * d for n, d in zip(shape, spacing, strict=True)), indexing="ij"), -1
+    )
     z, y, x = np.moveaxis(points, -1, 0)
     extent = np.multiply(shape, spacing) / 2
     radius, depth = 0.9 * extent[2], 10 * spacing[2] + 4
@@ -57,9 +59,13 @@ def head(rng, *, shape=(16, 128, 128), spacing=(2, 0.5, 0.5), snr=20):
     coil = (x - 0.4 * radius + 0.3 * z + 1.5j * (y + 0.2 * radius)) / radius
     background = np.angle(coil) + points @ rng.normal(0, 0.1, 3) / (2 * spacing[2]) + 3 * (x * y + z * z) / radius**2
     for angle in rng.uniform(0, 2 * np.pi, 3):
-        offset = points - [rng.uniform(-1, 1) * extent[0], (radius + depth) * np.sin(angle), (radius + depth) * np.cos(angle)]
+        offset = points - [
+            rng.uniform(-1, 1) * extent[0],
+            (radius + depth) * np.sin(angle),
+            (radius + depth) * np.cos(angle),
+        ]
         squared = np.maximum((offset**2).sum(-1), depth**2)
-        background += 4 * (3 * offset[..., 0] ** 2 / squared - 1) * (depth**2 / squared) ** 1.5
+        background += air * (3 * offset[..., 0] ** 2 / squared - 1) * (depth**2 / squared) ** 1.5
     veins = np.zeros(shape)
     for _ in range(24):
         direction, offset = rng.normal(size=3), points - rng.uniform(-0.7, 0.7, 3) * extent

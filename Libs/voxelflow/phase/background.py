@@ -15,95 +15,126 @@ from voxelflow.phase.smoothing import (
 )
 from voxelflow.runtime import Runtime
 
-# These are shares of the scale.
+# Shares of the scale.
 FIRST_WIDTH = 0.3
-FREQUENCY_WIDTH = 0.55
-SMOOTHNESS = 0.3
-CELL = 0.35
+FREQUENCY_WIDTH = 0.6
+THROUGH_SLICES = 0.65
+BORDER_WIDTH = 0.7
 DEPARTURE_WIDTH = 0.4
 SHORTEST_REACH = 0.25
+SMOOTHNESS = 0.3
+CELL = 0.35
 
-SHORTENING_PER_RADIAN = 6.0
-VEIN_WIDTH = 1.2  # pixels
+VEIN_WIDTH = 1.7  # pixels
 OUTLIER = 1.7  # standard deviations
 LEAST_SPREAD = 0.02  # radians
-POLISHES = 3
-ITERATIONS = 32
+SHORTENING_PER_RADIAN = 10.0
+MAGNIFICATION = 3.0
+TOL, ITERATIONS = 0.1, 32
 
 
 def background_phase(
     signal: np.ndarray, spacing: tuple[float, ...], scale: float, solver: CyclicSolver, runtime: Runtime
 ) -> np.ndarray:
-    """`signal` is complex64, its magnitude a weight from 0 to 1.
+    """`signal` is complex64, and its magnitude a weight from 0 to 1."""
+    fit = _Fit(signal, spacing, scale, runtime)
+    for done, step in enumerate((lambda: fit.refit(FIRST_WIDTH), fit.refit, fit.polish, fit.polish), 1):
+        step()  # type: ignore[operator]
+        runtime.report(0.15 * done)
+    fit.follow(_departure(fit.residual(), fit.reach, spacing, scale, solver, runtime.stage(0.6, 0.8)))
+    fit.polish()
+    return by_slices(runtime, np.angle, fit.reach, fit.estimate)
 
-    Every estimate is kept as a phasor with that same weight, so nothing is ever unwrapped.
+
+class _Fit:
+    """An estimate of the background, kept as a phasor with the signal's weight so that nothing is ever unwrapped.
+
+    `reach` is the share of the scale that each voxel is smoothed over.
     """
-    widths, weight = scale / np.array(spacing), abs(signal)
-    # Fringes cannot be followed far where there is no data.
-    reach = np.where(weight > 0, np.float32(1), np.float32(SHORTEST_REACH))
-    estimate, work = signal.copy(), np.empty((2, *signal.shape), np.complex64)
-    axes = [axis for axis in range(3) if signal.shape[axis] > 1]
 
-    def refit(share: float) -> None:
-        """Smooth `work[0]` along the fringes of the estimate, and make that the new estimate."""
-        for axis in axes:
-            turns = smooth(neighbour_products(estimate, axis, work[1]), share * FREQUENCY_WIDTH * widths, runtime, reach)
-            smooth_along(work[0], axis, share * widths[axis], runtime, reach, turns)
-        axes.reverse()  # around a pole the order matters, so none is favoured
-        by_slices(runtime, lambda fit, weight: unit(fit) * weight, estimate, work[0], weight)
+    def __init__(self, signal: np.ndarray, spacing: tuple[float, ...], scale: float, runtime: Runtime) -> None:
+        self.signal, self.runtime, self.spacing = signal, runtime, np.array(spacing)
+        self.widths = scale / self.spacing * [THROUGH_SLICES, 1, 1]
+        self.axes = [axis for axis in range(3) if signal.shape[axis] > 1]
+        self.estimate, self.spare = signal.copy(), np.empty_like(signal)
+        self.weight = abs(signal)
+        # At the border the frequency is known from one side only, and across a gap not at all.
+        self.spare[:] = self.weight > 0
+        inside = smooth(self.spare, self.widths * [0, BORDER_WIDTH, BORDER_WIDTH], runtime).real
+        self.reach = np.maximum(inside * (self.weight > 0), SHORTEST_REACH)
+        self.fitted = signal.copy()
 
-    def residual() -> np.ndarray:
-        return by_slices(runtime, lambda signal, estimate: signal * estimate.conj(), work[1], signal, estimate)
+    def refit(self, share: float = 1) -> None:
+        """Smooth the fitted data along the fringes of the estimate, and make that the new estimate."""
+        widths, runtime = share * self.widths, self.runtime
+        for axis in self.axes:
+            turns = neighbour_products(self.estimate, axis, self.spare)
+            smooth(turns, FREQUENCY_WIDTH * widths, runtime, self.reach)
+            smooth_along(self.fitted, axis, widths[axis], runtime, self.reach, turns)
+        self.axes.reverse()  # around a pole the order matters, so none is favoured
+        by_slices(runtime, lambda fitted, weight: unit(fitted) * weight, self.estimate, self.fitted, self.weight)
+        self.fitted[:] = self.signal
 
-    for done, share in enumerate((FIRST_WIDTH, 1), 1):
-        work[0] = signal
-        refit(share)
-        runtime.report(0.12 * done)
+    def residual(self) -> np.ndarray:
+        return by_slices(self.runtime, lambda data, fit: data * fit.conj(), self.spare, self.signal, self.estimate)
 
-    departure = _departure(residual(), spacing, scale, solver, runtime.stage(0.25, 0.55))
-    if departure.any():
-        by_slices(runtime, lambda estimate, angle: estimate * phasor(angle), estimate, estimate, departure)
+    def polish(self) -> None:
+        """Refit without the voxels whose misfit stands out from the noise, which is read from the misfit itself."""
+        misfit = smooth(self.residual(), VEIN_WIDTH * min(self.spacing[1:]) / self.spacing, self.runtime)
+        weights = sample(self.weight)
+        usual = np.median(abs(np.angle(sample(misfit)[weights >= weights.max() / 2])))
+        limit = OUTLIER * max(MAD_TO_SIGMA * float(usual), LEAST_SPREAD)
+
+        def weighed(signal: np.ndarray, misfit: np.ndarray, reach: np.ndarray) -> np.ndarray:
+            excess = (1 - unit(misfit).real) * (2 / limit**2) * reach**2  # about (angle * reach / limit)^2
+            return signal * (1 / (1 + excess**2) + 1e-3)
+
+        by_slices(self.runtime, weighed, self.fitted, self.signal, misfit, self.reach)
+        self.refit()
+
+    def follow(self, departure: np.ndarray) -> None:
+        """Add the angles to the estimate, and shorten the reach around them."""
+
+        def shortened(reach: np.ndarray, sums: np.ndarray) -> np.ndarray:
+            return np.clip(sums.imag / (sums.imag + SHORTENING_PER_RADIAN * sums.real), SHORTEST_REACH, reach)
+
+        runtime = self.runtime
+        by_slices(runtime, lambda estimate, angle: estimate * phasor(angle), self.estimate, self.estimate, departure)
         # The two parts carry the sum and the count of a local mean.
-        by_slices(runtime, lambda angle, weight: weight * (abs(angle) + 1j), work[0], departure, weight)
-        by_slices(runtime, _shortened, reach, reach, smooth(work[0], DEPARTURE_WIDTH * widths, runtime))
-    del departure
-
-    for done in range(POLISHES):
-        runtime.report(0.55 + 0.45 * done / POLISHES)
-        misfit = smooth(residual(), VEIN_WIDTH * min(spacing[1:]) / np.array(spacing), runtime)
-        _without_veins(signal, misfit, work[0], runtime)
-        refit(1)
-    return by_slices(runtime, np.angle, reach, estimate)
+        by_slices(runtime, lambda angle, weight: weight * (abs(angle) + 1j), self.spare, departure, self.weight)
+        by_slices(
+            runtime, shortened, self.reach, self.reach, smooth(self.spare, DEPARTURE_WIDTH * self.widths, runtime)
+        )
 
 
 def _departure(
-    residual: np.ndarray, spacing: tuple[float, ...], scale: float, solver: CyclicSolver, runtime: Runtime
+    residual: np.ndarray,
+    reach: np.ndarray,
+    spacing: tuple[float, ...],
+    scale: float,
+    solver: CyclicSolver,
+    runtime: Runtime,
 ) -> np.ndarray:
     """The part of the residual's phase that is too broad for a vein, found on cells of a few voxels."""
-    cell, shape = np.clip(np.rint(max(CELL * scale, 2 * min(spacing[1:])) / np.array(spacing)), 1, residual.shape).astype(int), residual.shape
+    side, shape = max(CELL * scale, 2 * min(spacing[1:])), residual.shape
+    cell = np.clip(np.rint(side / np.array(spacing)), 1, shape).astype(int)
     for axis in (2, 1, 0):
         residual = np.add.reduceat(residual, np.arange(0, shape[axis], cell[axis]), axis) / int(cell[axis])
-    steps = tuple((cell * spacing).tolist())
     angles = solver.angles(
-        residual, steps, SMOOTHNESS * scale, runtime, tol=0.1, max_iterations=ITERATIONS, near_zero=True
+        abs(residual) * phasor(_magnified(np.angle(residual), MAGNIFICATION)),
+        tuple((cell * spacing).tolist()),
+        SMOOTHNESS * scale * reach[:: cell[0], :: cell[1], :: cell[2]].clip(0.5),
+        runtime,
+        tol=TOL,
+        max_iterations=ITERATIONS,
+        near_zero=True,
     )
+    angles = _magnified(angles, 1 / MAGNIFICATION)
     for axis in (2, 1, 0):
         angles = angles.take(np.arange(shape[axis]) // cell[axis], axis)
     return angles
 
 
-def _shortened(reach: np.ndarray, departure: np.ndarray) -> np.ndarray:
-    return np.clip(departure.imag / (departure.imag + SHORTENING_PER_RADIAN * departure.real), SHORTEST_REACH, reach)
-
-
-def _without_veins(signal: np.ndarray, misfit: np.ndarray, out: np.ndarray, runtime: Runtime) -> None:
-    """Weigh down the voxels whose misfit stands out from the noise, which is read from the misfit itself."""
-    weights = abs(sample(signal))
-    typical = np.median(abs(np.angle(sample(misfit)[weights >= weights.max() / 2])))
-    limit = OUTLIER * max(MAD_TO_SIGMA * float(typical), LEAST_SPREAD)
-
-    def weighed(signal: np.ndarray, misfit: np.ndarray) -> np.ndarray:
-        excess = (1 - unit(misfit).real) * (2 / limit**2)  # about (angle / limit)^2
-        return signal * (1 / (1 + excess * excess) + 1e-3)
-
-    by_slices(runtime, weighed, out, signal, misfit)
+def _magnified(angle: np.ndarray, factor: float) -> np.ndarray:
+    """Stretches the circle around zero and keeps its order, so that a few bins resolve small angles."""
+    return 2 * np.arctan(factor * np.tan(angle / 2))

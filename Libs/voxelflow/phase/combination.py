@@ -3,17 +3,53 @@
 import numpy as np
 from scipy import ndimage
 
+from voxelflow.phase.options import PhaseOptions
+from voxelflow.phase.series import Layout, Series
 from voxelflow.phase.smoothing import phasor, wrapped
+from voxelflow.runtime import Runtime
 
 TINY = np.float32(1e-20)
 
 
-def mean_phase(local: np.ndarray, strength: np.ndarray) -> np.ndarray:
-    """Both are (coils, echoes, ...). The weights are the inverse variances that equal noise would give."""
-    return np.angle((phasor(local) * strength**2).sum((0, 1)))
+def overall_strength(series: Series, runtime: Runtime) -> np.ndarray:
+    """The magnitude's root sum of squares over coils, and root mean square over echoes."""
+    layout, strength = series.layout, np.empty(series.layout.grid, np.float32)
+
+    def fill(k: int) -> None:
+        squares = np.square(series.strength(np.s_[:, :, k]), dtype=float)
+        layout.volume(strength)[k] = np.sqrt(squares.sum((0, 1)) / layout.echoes)
+
+    runtime.map(fill, range(series.phase.shape[2]))
+    return strength
 
 
-def phase_rate(local: np.ndarray, strength: np.ndarray, times: np.ndarray, *, by_variance: bool) -> np.ndarray:
+def combined_phase(
+    series: Series, local: np.ndarray, options: PhaseOptions, runtime: Runtime
+) -> tuple[np.ndarray, np.ndarray]:
+    """The voxels with any data, and one local phase. Replaces the NaN in `local` by 0."""
+    layout, times = series.layout, series.echo_times
+    used, combined = np.empty(layout.grid, bool), np.empty(layout.grid, np.float32)
+
+    def of_slice(phases: np.ndarray, strength: np.ndarray) -> np.ndarray:
+        if layout.coils == layout.echoes == 1:
+            return phases[0, 0]
+        strength /= strength.max() or 1
+        if times is None or len(times) == 1:
+            return np.angle((phasor(phases) * strength**2).sum((0, 1)))
+        return _phase_rate(phases, strength, times, by_variance=options.combine == "variance") * times.mean()
+
+    def fill(k: int) -> None:
+        phases = local[:, :, k]
+        missing = np.isnan(phases)
+        phases[missing] = 0
+        layout.volume(used)[k] = ~missing.all((0, 1))
+        layout.volume(combined)[k] = of_slice(phases, series.strength(np.s_[:, :, k]) * ~missing)
+
+    runtime.map(fill, range(local.shape[2]))
+    return used, combined
+
+
+def _phase_rate(local: np.ndarray, strength: np.ndarray, times: np.ndarray, *, by_variance: bool) -> np.ndarray:
     """Radians per millisecond, from arrays (coils, echoes, j, i)."""
     rate, weight, scatter = np.zeros((3, len(local), *local.shape[2:]), np.float32)
     for echo in np.argsort(times):
@@ -31,12 +67,14 @@ def phase_rate(local: np.ndarray, strength: np.ndarray, times: np.ndarray, *, by
     return (rate * weight).sum(0) / (weight.sum(0) + TINY)
 
 
-def susceptibility_weighted(magnitude: np.ndarray, local: np.ndarray, power: float) -> np.ndarray:
-    """Haacke's phase mask: positive phase darkens, down to black at pi."""
-    return magnitude * np.clip(1 - local / np.pi, 0, 1) ** power
-
-
-def minimum_projection(swi: np.ndarray, has_signal: np.ndarray, slices: int, out: np.ndarray) -> None:
-    """A sliding slab along the first axis. Voxels with no signal do not darken their neighbours."""
-    ndimage.minimum_filter1d(np.where(has_signal, swi, np.inf), slices, axis=0, output=out, mode="nearest")
-    out[~has_signal] = 0
+def swi(
+    strength: np.ndarray, local: np.ndarray, layout: Layout, options: PhaseOptions
+) -> tuple[np.ndarray, np.ndarray]:
+    """The magnitude darkened by positive phase, down to black at pi, and its minimum over a sliding slab."""
+    weighted, projection = strength * np.clip(1 - local / np.pi, 0, 1) ** options.swi_power, np.empty_like(strength)
+    slices = int(np.clip(round(options.slab / layout.spacing[0]), 1, 2 * len(layout.volume(strength))))
+    # Voxels without data must not darken the slices beside them.
+    present = layout.volume(np.where(strength > 0, weighted, np.inf))
+    ndimage.minimum_filter1d(present, slices, axis=0, output=layout.volume(projection), mode="nearest")
+    projection[strength == 0] = 0
+    return weighted, projection

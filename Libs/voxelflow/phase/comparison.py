@@ -11,7 +11,9 @@ from voxelflow.phase.smoothing import unit, wrapped
 
 def homodyne(signal: np.ndarray, widths: np.ndarray) -> np.ndarray:
     """Baxter's (2.14), with the Hann window that blurs as much as a Gaussian of `widths` pixels."""
-    along_j, along_i = (2 * math.sqrt(2) * width * fft.fftfreq(n) for n, width in zip(signal.shape, widths, strict=True))
+    along_j, along_i = (
+        2 * math.sqrt(2) * width * fft.fftfreq(n) for n, width in zip(signal.shape, widths, strict=True)
+    )
     window = 0.5 + 0.5 * np.cos(np.pi * np.minimum(np.hypot(along_j[:, None], along_i), 1))
     return np.angle(fft.ifft2(fft.fft2(signal) * window.astype(np.float32)))
 
@@ -33,7 +35,9 @@ def unwrap(signal: np.ndarray, widths: np.ndarray) -> np.ndarray:
 def unwrapped(phase: np.ndarray, inside: np.ndarray) -> np.ndarray:
     """Follows a minimum spanning tree in which a pixel costs its squared second differences."""
     padded = np.pad(phase, 1, mode="edge")
-    bends = np.diff(wrapped(np.diff(padded[:, 1:-1], axis=0)), axis=0) ** 2 + np.diff(wrapped(np.diff(padded[1:-1]))) ** 2
+    bends = (
+        np.diff(wrapped(np.diff(padded[:, 1:-1], axis=0)), axis=0) ** 2 + np.diff(wrapped(np.diff(padded[1:-1]))) ** 2
+    )
     cost = np.where(inside, 1 + bends, 1e3).ravel()
     pixels = np.arange(phase.size, dtype=np.int32).reshape(phase.shape)
     first, second = np.append(pixels[:-1], pixels[:, :-1]), np.append(pixels[1:], pixels[:, 1:])

@@ -77,7 +77,7 @@ class CyclicSolver:
         self,
         signal: np.ndarray,
         spacing: tuple[float, ...],
-        smoothness: float,
+        smoothness: np.ndarray | float,
         runtime: Runtime,
         *,
         tol: float,
@@ -104,9 +104,10 @@ class CyclicSolver:
                 costs[distances > farthest] = np.inf
                 start = solve(np.broadcast_to(distances, costs.shape), device="cpu", threads=runtime.threads)
             matrix = direction_matrices(block, spacing, runtime) if options.directional else None
+            weight = np.broadcast_to(smoothness, signal.shape)[padded] * (np.pi / len(angles))
             solution = solve(
                 costs,
-                model=LabelModel.cyclic(len(angles), Smoothness(smoothness * np.pi / len(angles), matrix=matrix)),
+                model=LabelModel.cyclic(len(angles), Smoothness(weight, matrix=matrix)),
                 spacing=spacing,
                 mask=block != 0,
                 warm_start=start,
@@ -120,7 +121,7 @@ class CyclicSolver:
             if solution.device != self.device:
                 self.device, self.device_reason = solution.device, solution.device_reason
             result[padded][core] = angles[solution.labels[core].clip(0)]
-            del solution, start, costs
+            del solution  # before the next block's is built
         return result
 
 

@@ -19,11 +19,15 @@ class Cylinder:
     """A network for one slice, with a flow per bin that runs along j, i and the bins. All three steps count as 1."""
 
     def __init__(self, xp: ModuleType, costs: np.ndarray, inside: np.ndarray, matrices: np.ndarray | None) -> None:
-        """`costs` are (bins, j, i), over the smoothness; `matrices` (2, 2, j, i) are symmetric."""
+        """`costs` are (bins, j, i), over the smoothness; `matrices` (j, i, 2, 2) are symmetric."""
         links = np.zeros((3, 1, *inside.shape), np.float32)
-        links[0], links[1, 0, :-1], links[2, 0, :, :-1] = inside, inside[:-1] & inside[1:], inside[:, :-1] & inside[:, 1:]
+        links[0], links[1, 0, :-1], links[2, 0, :, :-1] = (
+            inside,
+            inside[:-1] & inside[1:],
+            inside[:, :-1] & inside[:, 1:],
+        )
         self.xp, self.costs, self.links = xp, xp.asarray(costs * inside), xp.asarray(links)
-        self.matrices = None if matrices is None else xp.asarray(matrices[:, :, None])
+        self.matrices = None if matrices is None else xp.asarray(matrices.transpose(2, 3, 0, 1)[:, :, None].copy())
         self.flow = xp.zeros((3, *costs.shape), np.float32)
 
     def _turned(self, vectors: Array) -> Array:
@@ -53,7 +57,7 @@ def cylinder_phase(
     options, xp = solver.options, devices.array_module(solver.device)
     runtime.require_memory(100 * options.bins * signal.size)
     costs = data_costs(signal, options)[:, 0] * (min(spacing[1:]) / smoothness)
-    matrices = direction_matrices(signal, spacing, runtime)[0, :, :, 1:, 1:].T.swapaxes(2, 3) if options.directional else None
+    matrices = direction_matrices(signal, spacing, runtime)[0, :, :, 1:, 1:] if options.directional else None
     network = Cylinder(xp, costs - costs.min(0), signal[0] != 0, matrices)
     for iterate in itertools.islice(reference.METHODS[options.method](cast("reference.Network", network)), ITERATIONS):
         runtime.check_cancelled()

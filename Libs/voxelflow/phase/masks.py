@@ -6,7 +6,7 @@ from scipy import ndimage
 from voxelflow.phase.smoothing import by_slices, neighbour_products, sample, unit
 from voxelflow.runtime import Runtime
 
-LEAST_SHARE, MOST_SHARE = 0.05, 0.5  # of bright tissue
+LEAST_SHARE, MOST_SHARE = 0.08, 0.5  # of bright tissue
 ABOVE_NOISE = 1.7
 INCOHERENT = 0.25
 IN_PLANE = np.pad(ndimage.generate_binary_structure(2, 1)[None], ((1, 1), (0, 0), (0, 0)))
@@ -34,8 +34,10 @@ def tissue(magnitude: np.ndarray, some_signal: np.ndarray, some: slice, runtime:
     The noise is where the phase of `some_signal`, the slices `some` of one echo, is incoherent. A scan cropped to
     tissue has none.
     """
+    # Scanners often interpolate, which makes noise alike in neighbouring pixels.
+    some_signal = some_signal[:, ::2, ::2]
     seen = some_signal != 0
-    values = ndimage.uniform_filter(magnitude[some], (1, 3, 3))[seen]
+    values = ndimage.uniform_filter(magnitude[some], (1, 3, 3))[:, ::2, ::2][seen]
     if not values.size:
         return magnitude > 0
     noise, bright = values[coherence(some_signal)[seen] < INCOHERENT], np.percentile(sample(values), 99)

@@ -1,22 +1,70 @@
-"""The background phase of one volume, by any of the methods."""
+"""Splitting one volume into background and local phase, by any of the methods."""
 
 import dataclasses
 
 import numpy as np
+from scipy import ndimage
 
-from voxelflow.phase.background import SMOOTHNESS, background_phase
+from voxelflow.phase.background import background_phase
 from voxelflow.phase.comparison import FILTERS
 from voxelflow.phase.cyclic import CyclicSolver
 from voxelflow.phase.cylinder import cylinder_phase
-from voxelflow.phase.smoothing import by_slices
+from voxelflow.phase.masks import coherence
+from voxelflow.phase.series import Series
+from voxelflow.phase.smoothing import by_slices, phasor, unit, wrapped
 from voxelflow.runtime import Runtime
 
-# Shares of the scale that remove about as much as the default method does.
+# Shares of the scale, for the methods other than the default.
 BLUR = 0.5
-CYLINDER_SMOOTHNESS = 0.05
+SMOOTHNESS = 0.2
+
+OPPOSED = 0.4
 
 
-def background_of(
+def split_volume(
+    series: Series,
+    at: tuple[int, ...],
+    tissue: np.ndarray,
+    scale: float,
+    solver: CyclicSolver,
+    runtime: Runtime,
+    background: np.ndarray,
+    local: np.ndarray,
+) -> bool:
+    """Fill in the two outputs, with NaN in `local` where there is no data. Returns whether the slices alternate."""
+    signal = np.empty(tissue.shape, np.complex64)
+
+    def load(k: int) -> None:
+        radians, weights = series.polar((at[0], at[1], slice(k, k + 1)))
+        values = phasor(radians) * (weights * tissue[k])
+        local[k] = np.where(values != 0, radians, np.nan)
+        # With no magnitude, noise shows in the phase alone.
+        signal[k] = values * (coherence(values) ** 2 + 1e-3) if series.magnitude is None else values
+
+    runtime.map(load, range(len(signal)))
+    if not signal.any():
+        return False
+    # A Fourier transform would join the opposite sides of a tight box.
+    box = np.s_[:] if solver.options.method in FILTERS else ndimage.find_objects((signal != 0).view(np.int8))[0]
+    signal, background, local = np.ascontiguousarray(signal[box]), background[box], local[box]
+    if shifted := _alternates(signal):
+        signal[1::2] *= -1
+    found = _volume_background(signal, series.layout.spacing, scale, solver, runtime)
+    found[1::2] += np.pi * shifted
+    by_slices(runtime, lambda found, phase: np.where(np.isnan(phase), 0, wrapped(found)), background, found, local)
+    by_slices(runtime, lambda phase, found: wrapped(phase - found), local, local, found)
+    return shifted
+
+
+def _alternates(signal: np.ndarray) -> bool:
+    """Whether neighbouring slices are opposed in most places."""
+    coarse = signal[:, ::3, ::3]
+    agreement = (unit(coarse[1:]) * unit(coarse[:-1]).conj()).real
+    weights = np.minimum(abs(coarse[1:]), abs(coarse[:-1]))
+    return bool(len(signal) > 2 and (weights * (agreement + OPPOSED)).sum(dtype=float) < 0)
+
+
+def _volume_background(
     signal: np.ndarray, spacing: tuple[float, ...], scale: float, solver: CyclicSolver, runtime: Runtime
 ) -> np.ndarray:
     """`signal` is complex64 with slices along its first axis, and zero where there is no data. It is overwritten."""
@@ -55,4 +103,4 @@ def _background(
     signal *= complex(np.exp(-1j * origin))
     if method == "cyclic":
         return origin + solver.angles(signal, spacing, SMOOTHNESS * scale, runtime, tol=0.02, max_iterations=300)
-    return origin + cylinder_phase(signal, spacing, CYLINDER_SMOOTHNESS * scale, solver, runtime)
+    return origin + cylinder_phase(signal, spacing, SMOOTHNESS * scale, solver, runtime)

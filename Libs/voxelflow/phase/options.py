@@ -22,7 +22,7 @@ class PhaseOptions(DeviceOptions):
         choices=("max-flow", "cyclic", "augmented-lagrangian", "proximal-bregman", "homodyne", "laplacian", "unwrap"),
     )
     per_slice: bool = option(False, "Filter each slice by itself. Methods other than max-flow and cyclic always do.")
-    bins: int = option(16, "How many phase values the max-flow step chooses from.", minimum=4, maximum=128)
+    bins: int = option(12, "How many phase values the max-flow step chooses from.", minimum=4, maximum=128)
     data_term: str = option(
         "uniform",
         "uniform charges the distance on the circle (2.25); gaussian also weighs it by the signal (2.24).",

@@ -12,7 +12,7 @@ from voxelflow.errors import InputError
 from voxelflow.phase.encoding import TURN, Encoding, recognise
 from voxelflow.phase.masks import unfilled
 from voxelflow.phase.options import PhaseOptions
-from voxelflow.phase.smoothing import phasor, sample, wrapped
+from voxelflow.phase.smoothing import sample, wrapped
 
 SHORTEST_LAST_ECHO = 0.1  # ms
 
@@ -56,13 +56,15 @@ class Series:
         values = abs(self.magnitude[at]) if np.iscomplexobj(self.magnitude) else self.magnitude[at]
         return np.where((values > 0) & (values < np.inf), values, 0).astype(np.float32, copy=False)
 
-    def signal(self, coil: int, echo: int, slices: slice) -> np.ndarray:
-        """complex64, zero where there is no data."""
-        at = coil, echo, slices
-        stored, period = np.angle(self.phase[at]) if np.iscomplexobj(self.phase) else self.phase[at], self.encoding.period
-        data = np.isfinite(stored) if np.iscomplexobj(self.phase) else unfilled(stored, period)
+    def polar(self, at: tuple[int, int, slice]) -> tuple[np.ndarray, np.ndarray]:
+        """Some slices of one volume: float32 radians, and a magnitude that is 0 where there is no data."""
+        stored, period = self.phase[at], self.encoding.period
+        if np.iscomplexobj(stored):
+            data, stored = np.isfinite(stored) & (stored != 0), np.angle(stored)
+        else:
+            data = unfilled(stored, period)
         radians = wrapped(np.where(data, stored, 0) * np.float64(self.sign * TURN / period)).astype(np.float32)
-        return phasor(radians) * (self.strength(at) * (data if self.mask is None else data & self.mask[at]))
+        return radians, self.strength(at) * (data if self.mask is None else data & self.mask[at])
 
 
 def checked_series(
@@ -137,7 +139,10 @@ def _checked_magnitude(magnitude: ArrayLike, shape: tuple[int, ...], grid: tuple
     if array.shape != shape and array.shape[-len(grid) :] == grid and math.prod(shape) == math.prod(grid):
         array = array.reshape(-1, *grid)[0]  # a field map: two magnitudes, and the difference of their phases
     if array.shape not in (shape, grid, (1, *grid)):
-        raise InputError(f"The magnitude has shape {array.shape} and the phase {shape}; give one for each phase, or one.")
-    if not np.iscomplexobj(array) and (values := sample(array))[values < 0].sum(dtype=float) < -0.2 * values[values > 0].sum(dtype=float):
+        raise InputError(
+            f"The magnitude has shape {array.shape} and the phase {shape}; give one for each phase, or one."
+        )
+    values = np.nan_to_num(sample(array).astype(float), posinf=0, neginf=0) if np.isrealobj(array) else np.ones(1)
+    if values.sum() < 0.7 * abs(values).sum():
         raise InputError("Much of the magnitude is negative; is it a phase, or a real or imaginary part?")
     return array

@@ -7,15 +7,18 @@ import numpy as np
 
 from voxelflow.compiled import helper, kernel, kernel_input
 from voxelflow.runtime import Runtime
+from voxelflow.solver.arithmetic import ONE
+
+Row, Index, Real = np.ndarray, np.uint64, np.float32
 
 LANES = 32
+STEP = Index(LANES)
 PASSES = 2
 VOXELS_PER_TASK = 150_000
 SAMPLES = 20_000
 MAD_TO_SIGMA = 1.4826
 # Keeps the tails clear of denormal numbers, which are slow.
 FLOOR = np.float32(1e-12)
-ONE = np.float32(1)
 
 
 def by_slices(runtime: Runtime, function: Callable[..., Any], out: np.ndarray, *volumes: np.ndarray) -> np.ndarray:
@@ -35,7 +38,7 @@ def phasor(angle: np.ndarray) -> np.ndarray:
 
 
 def unit(values: np.ndarray) -> np.ndarray:
-    return values * (1 / np.maximum(abs(values), FLOOR))
+    return values * (1 / np.maximum(abs(values), 1e-30))
 
 
 def wrapped(angle: np.ndarray) -> np.ndarray:
@@ -55,7 +58,9 @@ def neighbour_products(signal: np.ndarray, axis: int, out: np.ndarray | None = N
     return products
 
 
-def smooth(volume: np.ndarray, widths: Sequence[float], runtime: Runtime, reach: np.ndarray | None = None) -> np.ndarray:
+def smooth(
+    volume: np.ndarray, widths: Sequence[float], runtime: Runtime, reach: np.ndarray | None = None
+) -> np.ndarray:
     """In place, with a bell whose standard deviation is `widths * reach` voxels."""
     for axis, width in enumerate(widths):
         smooth_along(volume, axis, width, runtime, reach)
@@ -75,23 +80,23 @@ def smooth_along(
         return
     order = ((1, 0, 2), (0, 1, 2), (0, 2, 1))[axis]
     sheets, length, lines = (volume.shape[n] for n in order)
-    strides = np.array([volume[0].size, volume.shape[2], 1], np.uint64)[list(order)]
-    flat = np.frombuffer(volume.data, np.complex64)
+    strides = np.array([volume[0].size, volume.shape[2], 1])[list(order)]
+    parts = np.frombuffer(volume.data, np.float32)
     reaches = kernel_input(() if reach is None else reach, np.float32).ravel()
-    advances = kernel_input(() if turns is None else turns, np.complex64).ravel()
+    advances = kernel_input(() if turns is None else turns, np.complex64).ravel().view(np.float32)
 
     def sweep(start: int, stop: int) -> None:
-        scratch = np.ones((5, length * LANES), np.float32)
-        _sweep(flat, reaches, advances, np.float32(PASSES / width**2), strides, start, stop, lines, scratch)
+        scratch = np.ones((6, length * LANES), np.float32)
+        _sweep(parts, reaches, advances, np.float32(PASSES / width**2), strides, start, stop, lines, scratch)
 
     runtime.map_ranges(sweep, sheets, VOXELS_PER_TASK // (length * lines))
 
 
 @kernel
 def _sweep(
-    volume: np.ndarray,
-    reach: np.ndarray,
-    turns: np.ndarray,
+    volume: Row,
+    reach: Row,
+    turns: Row,
     sharpness: np.float32,
     strides: np.ndarray,
     start: int,
@@ -100,80 +105,89 @@ def _sweep(
     scratch: np.ndarray,
 ) -> None:
     """Copy `LANES` lines side by side into the scratch rows, so that their recursions vectorise along any axis."""
-    real, imaginary, decay, cosine, sine = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
-    length = len(real) // LANES
+    real, imaginary, reaches, cosine, sine, decay = (
+        scratch[0],
+        scratch[1],
+        scratch[2],
+        scratch[3],
+        scratch[4],
+        scratch[5],
+    )
     for sheet in range(start, stop):
         for first in range(0, lines, LANES):
-            count, corner = np.uint64(min(LANES, lines - first)), np.uint64(sheet * strides[0] + first * strides[2])
-            for n in range(length):
-                at, row = corner + np.uint64(n) * strides[1], np.uint64(n * LANES)
-                for lane in range(count):
-                    value = volume[at + lane * strides[2]]
-                    real[row + lane], imaginary[row + lane] = value.real + FLOOR, value.imag + FLOOR
-                for lane in range(count if len(reach) else np.uint64(0)):
-                    decay[row + lane] = reach[at + lane * strides[2]]
-                for lane in range(count if len(turns) else np.uint64(0)):
-                    value = turns[at + lane * strides[2]]
-                    cosine[row + lane], sine[row + lane] = value.real, value.imag
-            if not len(reach):
-                decay[:] = ONE
-            _decays(decay, sharpness)
+            count, corner = min(LANES, lines - first), sheet * strides[0] + first * strides[2]
+            _load_pairs(real, imaginary, volume[2 * corner :], strides, count)
+            if len(reach):
+                _load(reaches, reach[corner:], strides, count)
+            _decays(decay, reaches, sharpness)
             if len(turns):
+                _load_pairs(cosine, sine, turns[2 * corner :], strides, count)
                 _normalise(cosine, sine)
             for _ in range(PASSES):
-                _there_and_back(real, imaginary, decay, cosine, sine, ONE if len(turns) else np.float32(0))
-            for n in range(length):
-                at, row = corner + np.uint64(n) * strides[1], np.uint64(n * LANES)
-                for lane in range(count):
-                    volume[at + lane * strides[2]] = complex(real[row + lane], imaginary[row + lane])
-            real[:], imaginary[:] = ONE, ONE
+                _there_and_back(real, imaginary, decay, cosine, sine, np.float32(len(turns) > 0))
+            _store_pairs(volume[2 * corner :], real, imaginary, strides, count)
 
 
 @helper
-def _decays(reach: np.ndarray, sharpness: np.float32) -> None:
+def _load(out: Row, source: Row, strides: np.ndarray, count: int) -> None:
+    along, across = Index(strides[1]), Index(strides[2])
+    for n in range(Index(len(out) // LANES)):
+        for lane in range(Index(count)):
+            out[n * STEP + lane] = source[n * along + lane * across]
+
+
+@helper
+def _load_pairs(real: Row, imaginary: Row, source: Row, strides: np.ndarray, count: int) -> None:
+    along, across = Index(2 * strides[1]), Index(2 * strides[2])
+    for n in range(Index(len(real) // LANES)):
+        for lane in range(Index(count)):
+            at = n * along + lane * across
+            real[n * STEP + lane], imaginary[n * STEP + lane] = source[at] + FLOOR, source[at + Index(1)] + FLOOR
+        for lane in range(Index(count), STEP):
+            real[n * STEP + lane] = imaginary[n * STEP + lane] = ONE
+
+
+@helper
+def _store_pairs(out: Row, real: Row, imaginary: Row, strides: np.ndarray, count: int) -> None:
+    along, across = Index(2 * strides[1]), Index(2 * strides[2])
+    for n in range(Index(len(real) // LANES)):
+        for lane in range(Index(count)):
+            at = n * along + lane * across
+            out[at], out[at + Index(1)] = real[n * STEP + lane], imaginary[n * STEP + lane]
+
+
+@helper
+def _decays(decay: Row, reach: Row, sharpness: np.float32) -> None:
     """A two-sided exponential that falls by `a` each voxel has the variance 2a / (1 - a)^2."""
     for v in range(len(reach)):
-        q = sharpness / (reach[v] * reach[v] + np.float32(1e-6))
-        reach[v] = ONE / (ONE + q + np.sqrt(q * (q + ONE + ONE)))
+        square = reach[v] * reach[v]
+        decay[v] = square / (square + sharpness + np.sqrt(sharpness * (sharpness + square + square)))
 
 
 @helper
-def _normalise(cosine: np.ndarray, sine: np.ndarray) -> None:
+def _normalise(cosine: Row, sine: Row) -> None:
     for v in range(len(cosine)):
         factor = ONE / np.sqrt(cosine[v] * cosine[v] + sine[v] * sine[v] + FLOOR * FLOOR)
         cosine[v], sine[v] = cosine[v] * factor, sine[v] * factor
 
 
 @helper
-def _there_and_back(
-    real: np.ndarray, imaginary: np.ndarray, decay: np.ndarray, cosine: np.ndarray, sine: np.ndarray, turning: np.float32
-) -> None:
+def _there_and_back(real: Row, imaginary: Row, decay: Row, cosine: Row, sine: Row, turning: np.float32) -> None:
     """The ends are scaled as if zeros lay beyond them."""
-    last = len(real) - LANES
-    for v in range(LANES):
+    last = Index(len(real) - LANES)
+    for v in range(STEP):
         real[v], imaginary[v] = real[v] * (ONE - decay[v]), imaginary[v] * (ONE - decay[v])
-    for at in range(0, last, LANES):
-        to = at + LANES
-        _carry(real[to:], imaginary[to:], real[at:], imaginary[at:], decay[at:], cosine[at:], sine[at:], turning)
-    for v in range(last, last + LANES):
+    for v in range(last):
+        _carry(real, imaginary, v, v + STEP, decay[v], cosine[v], turning * sine[v])
+    for v in range(last, last + STEP):
         real[v], imaginary[v] = real[v] / (ONE + decay[v]), imaginary[v] / (ONE + decay[v])
-    for at in range(last, 0, -LANES):
-        to = at - LANES
-        _carry(real[to:], imaginary[to:], real[at:], imaginary[at:], decay[to:], cosine[to:], sine[to:], -turning)
+    for back in range(last):
+        v = last - Index(1) - back
+        _carry(real, imaginary, v + STEP, v, decay[v], cosine[v], -turning * sine[v])
 
 
 @helper
-def _carry(
-    real: np.ndarray,
-    imaginary: np.ndarray,
-    from_real: np.ndarray,
-    from_imaginary: np.ndarray,
-    decay: np.ndarray,
-    cosine: np.ndarray,
-    sine: np.ndarray,
-    direction: np.float32,
-) -> None:
-    for v in range(min(LANES, len(real))):
-        c, s, x, y = cosine[v], direction * sine[v], from_real[v], from_imaginary[v]
-        real[v] += decay[v] * (c * x - s * y - real[v])
-        imaginary[v] += decay[v] * (s * x + c * y - imaginary[v])
+def _carry(real: Row, imaginary: Row, source: Index, to: Index, decay: Real, cosine: Real, sine: Real) -> None:
+    x, y = real[source], imaginary[source]
+    real[to] += decay * (cosine * x - sine * y - real[to])
+    imaginary[to] += decay * (sine * x + cosine * y - imaginary[to])
