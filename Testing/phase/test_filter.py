@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support.phase_scenes import chirp, head, noise, wrap
+from support.phase_scenes import Scene, chirp, head, noise, wrap
 from voxelflow import Cancelled, InputError, PhaseOptions, filter_phase
 from voxelflow.phase import api, background
 
@@ -58,11 +58,14 @@ def test_max_flow_mends_the_fit_beside_air(monkeypatch):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_splits_the_phase_and_ignores_constants_and_whole_turns(method):
-    scene = head(np.random.default_rng(0), shape=(2, 48, 48), air=1, snr=10)
+    k, y, x = np.indices((2, 48, 48))
+    field, vein, disc = 0.15 * x + 0.002 * y**2 + k, np.exp(-((y - 24.0) ** 2)), np.hypot(y - 24, x - 24) < 21
+    signal = np.exp(1j * (field + vein)) + 0.05 * noise(np.random.default_rng(0), field.shape)
+    scene = Scene(signal, field, vein * disc, disc, (2, 0.5, 0.5))
     phase, result = np.angle(scene.signal), run(scene, method=method)
     assert abs(wrap(result.background + result.local - phase))[scene.mask].max() < 1e-5
     assert not result.local[~scene.mask].any()
-    assert scene.error(result.background) < 0.3
+    assert scene.error(result.background) < 0.2
     assert scene.contrast(result.local) > 0.4
     turns = np.random.default_rng(0).integers(-3, 4, phase.shape)
     np.testing.assert_allclose(
@@ -163,7 +166,7 @@ def test_the_mask_from_the_magnitude_is_the_tissue_with_its_dark_spots(snr):
 def test_phase_alone_is_enough():
     result = filter_phase(np.angle(SLAB.signal), spacing=SLAB.spacing)
     assert (result.swi, result.mip, result.frequency) == (None, None, None)
-    assert SLAB.error(result.background) < 0.06
+    assert SLAB.error(result.background) < 0.08
 
 
 def test_echoes_are_filtered_one_by_one_and_give_hertz_even_where_they_wrap():

@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> None:
                 mask=_read_mask(arguments.mask, scan.grid, runtime) if arguments.mask else None,
                 echo_times=scan.echo_times,
                 progress=progress,
-                **dataclasses.asdict(options) | {"period": scan.encoding.period},
+                **dataclasses.asdict(options.changed(period=scan.encoding.period)),
             )
         summary, grid = _summary(scan), scan.grid
         del scan  # writing needs the room

@@ -38,8 +38,9 @@ def background_phase(
 ) -> np.ndarray:
     """`signal` is complex64, and its magnitude a weight from 0 to 1."""
     fit = _Fit(signal, spacing, scale, runtime)
-    for done, step in enumerate((lambda: fit.refit(FIRST_WIDTH), fit.refit, fit.polish, fit.polish), 1):
-        step()  # type: ignore[operator]
+    fit.refit(FIRST_WIDTH)
+    for done, step in enumerate((fit.refit, fit.polish, fit.polish), 2):
+        step()
         runtime.report(0.15 * done)
     fit.follow(_departure(fit.residual(), fit.reach, spacing, scale, solver, runtime.stage(0.6, 0.8)))
     fit.polish()
@@ -129,6 +130,8 @@ def _departure(
         max_iterations=ITERATIONS,
         near_zero=True,
     )
+    # Less than half a bin is what the veins leave behind in an unfinished solution. The weight rises without a jump.
+    angles *= np.clip(abs(angles) * solver.options.bins / np.pi - 1, 0, 1)
     angles = _magnified(angles, 1 / MAGNIFICATION)
     for axis in (2, 1, 0):
         angles = angles.take(np.arange(shape[axis]) // cell[axis], axis)

@@ -26,6 +26,12 @@ def bin_angles(bins: int) -> np.ndarray:
     return wrapped(np.arange(bins, dtype=np.float32) * (2 * np.pi / bins))
 
 
+def mean_angle(memberships: np.ndarray) -> np.ndarray:
+    """Unlike rounding to a bin, this treats neighbours alike where several solutions are tied."""
+    angles = bin_angles(len(memberships))
+    return np.arctan2(*(np.einsum("b,b...", part(angles), memberships) for part in (np.sin, np.cos)))
+
+
 def noise_level(signal: np.ndarray) -> float:
     """The standard deviation of the real part's noise, from the phase's second differences along the rows."""
     before, here, after = (sample(np.roll(signal, shift)) for shift in (-1, 0, 1))
@@ -58,7 +64,7 @@ def direction_matrices(signal: np.ndarray, spacing: tuple[float, ...], runtime: 
     """(k, j, i, 3, 3): they shorten the part of a gradient that runs along the smoothed phase's (Baxter 2.6.2)."""
     gradient = np.zeros((*signal.shape, 3), np.float32)
     pixel = min(spacing[1:])
-    for axis in np.flatnonzero(np.greater(signal.shape, 1)):
+    for axis in (axis for axis in range(3) if signal.shape[axis] > 1):
         products = smooth(neighbour_products(signal, axis), [3 * pixel / step for step in spacing], runtime)
         gradient[..., axis] = np.angle(products) * (pixel / spacing[axis])
     gradient /= np.sqrt((gradient**2).sum(-1, keepdims=True) + 0.02**2)  # a nearly flat phase has no direction
@@ -120,7 +126,7 @@ class CyclicSolver:
             )
             if solution.device != self.device:
                 self.device, self.device_reason = solution.device, solution.device_reason
-            result[padded][core] = angles[solution.labels[core].clip(0)]
+            result[padded][core] = mean_angle(solution.memberships)[core]
             del solution  # before the next block's is built
         return result
 

@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from voxelflow.phase.cyclic import CyclicSolver, bin_angles, data_costs, direction_matrices
+from voxelflow.phase.cyclic import CyclicSolver, data_costs, direction_matrices, mean_angle
 from voxelflow.runtime import Runtime
 from voxelflow.solver import devices, reference
 from voxelflow.solver.reference import Array
@@ -53,7 +53,7 @@ class Cylinder:
 def cylinder_phase(
     signal: np.ndarray, spacing: tuple[float, ...], smoothness: float, solver: CyclicSolver, runtime: Runtime
 ) -> np.ndarray:
-    """Algorithm 2.6 or 2.7 on a volume of one slice. The result is the memberships' circular mean."""
+    """Algorithm 2.6 or 2.7 on a volume of one slice."""
     options, xp = solver.options, devices.array_module(solver.device)
     runtime.require_memory(100 * options.bins * signal.size)
     costs = data_costs(signal, options)[:, 0] * (min(spacing[1:]) / smoothness)
@@ -63,4 +63,4 @@ def cylinder_phase(
         runtime.check_cancelled()
         u = iterate
     u = network.feasible(u)
-    return np.angle(np.tensordot(np.exp(1j * bin_angles(options.bins)), u if xp is np else u.get(), 1))[None]
+    return mean_angle(u if xp is np else u.get())[None]

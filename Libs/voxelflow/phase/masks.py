@@ -7,8 +7,8 @@ from voxelflow.phase.smoothing import by_slices, neighbour_products, sample, uni
 from voxelflow.runtime import Runtime
 
 LEAST_SHARE, MOST_SHARE = 0.08, 0.5  # of bright tissue
-ABOVE_NOISE = 1.7
-INCOHERENT = 0.25
+ABOVE_NOISE = 1.9
+INCOHERENT = 0.4
 IN_PLANE = np.pad(ndimage.generate_binary_structure(2, 1)[None], ((1, 1), (0, 0), (0, 0)))
 
 
@@ -25,7 +25,8 @@ def unfilled(phase: np.ndarray, period: float) -> np.ndarray:
 def coherence(signal: np.ndarray) -> np.ndarray:
     """Near 1 where the phase advances evenly from pixel to pixel, and near 0 in noise."""
     phasors = unit(signal)
-    return sum(abs(ndimage.uniform_filter(neighbour_products(phasors, axis), (1, 7, 7))) for axis in (1, 2)) / 2
+    along_j, along_i = (abs(ndimage.uniform_filter(neighbour_products(phasors, axis), (1, 7, 7))) for axis in (1, 2))
+    return (along_j + along_i) / 2
 
 
 def tissue(magnitude: np.ndarray, some_signal: np.ndarray, some: slice, runtime: Runtime) -> np.ndarray:
@@ -41,7 +42,9 @@ def tissue(magnitude: np.ndarray, some_signal: np.ndarray, some: slice, runtime:
     if not values.size:
         return magnitude > 0
     noise, bright = values[coherence(some_signal)[seen] < INCOHERENT], np.percentile(sample(values), 99)
-    floor = np.median(sample(noise)) if noise.size > 0.02 * values.size else 0
+    # Tissue far from a coil is incoherent too, but it is not dark in the sum of all coils.
+    noise = noise[noise < 0.8 * MOST_SHARE * bright]
+    floor = np.percentile(sample(noise), 25) if noise.size > 0.02 * values.size else 0
     threshold = np.clip(ABOVE_NOISE * floor, LEAST_SHARE * bright, MOST_SHARE * bright)
 
     def filled(slices: np.ndarray) -> np.ndarray:

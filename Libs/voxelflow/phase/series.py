@@ -103,7 +103,7 @@ def _numbers(name: str, values: ArrayLike) -> np.ndarray:
     first = values[0] if isinstance(values, list | tuple) and values else values
     is_complex = isinstance(first, np.ndarray) and np.iscomplexobj(first)
     array = np.asarray(values) if is_complex else checks.real_array(name, values)
-    return np.where(np.ma.getmaskarray(values), np.nan, array) if np.ma.is_masked(values) else array
+    return np.where(values.mask, np.nan, array) if isinstance(values, np.ma.MaskedArray) else array
 
 
 def _checked_times(echo_times: ArrayLike) -> np.ndarray:

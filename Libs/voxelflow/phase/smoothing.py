@@ -7,9 +7,10 @@ import numpy as np
 
 from voxelflow.compiled import helper, kernel, kernel_input
 from voxelflow.runtime import Runtime
-from voxelflow.solver.arithmetic import ONE
+from voxelflow.solver.arithmetic import ONE, Real
 
-Row, Index, Real = np.ndarray, np.uint64, np.float32
+Row = np.ndarray
+Index = np.uint64  # unsigned indices let loops vectorise
 
 LANES = 32
 STEP = Index(LANES)
@@ -182,12 +183,12 @@ def _there_and_back(real: Row, imaginary: Row, decay: Row, cosine: Row, sine: Ro
     for v in range(last, last + STEP):
         real[v], imaginary[v] = real[v] / (ONE + decay[v]), imaginary[v] / (ONE + decay[v])
     for back in range(last):
-        v = last - Index(1) - back
-        _carry(real, imaginary, v + STEP, v, decay[v], cosine[v], -turning * sine[v])
+        to = last - Index(1) - back
+        _carry(real, imaginary, to + STEP, to, decay[to], cosine[to], -turning * sine[to])
 
 
 @helper
-def _carry(real: Row, imaginary: Row, source: Index, to: Index, decay: Real, cosine: Real, sine: Real) -> None:
+def _carry(real: Row, imaginary: Row, source: Any, to: Any, decay: Real, cosine: Real, sine: Real) -> None:
     x, y = real[source], imaginary[source]
     real[to] += decay * (cosine * x - sine * y - real[to])
     imaginary[to] += decay * (sine * x + cosine * y - imaginary[to])
