@@ -47,11 +47,12 @@ def vein_profiles(ridges, inside, count=90):
     return np.array(centres)[..., None] + across[..., None] * PROFILE
 
 
-def vein_cnr(local, profiles):
-    """Baxter 2.7.2: the vein's peak over the profile's tails, which start two pixels away, in their deviations."""
+def vein_figures(local, profiles):
+    """Baxter 2.7.2: the vein's peak over the profile's tails, which start two pixels away, and over their deviation."""
     values = ndimage.map_coordinates(local, profiles, order=1)
     tails = values[:, abs(PROFILE) >= 2]
-    return float(np.mean(abs(values[:, abs(PROFILE) <= 1].max(1) - tails.mean(1)) / tails.std(1)))
+    peaks = abs(values[:, abs(PROFILE) <= 1].max(1) - tails.mean(1))
+    return {"peak": peaks.mean(), "cnr": (peaks / tails.std(1)).mean()}
 
 
 def phase(options, product):
@@ -79,10 +80,7 @@ def methods(options, product):
         runs = [score.timed(filtered, product, scene, method=method, scale=scale) for scale in SCALES]
         result, seconds = min(runs, key=lambda run: scene.error(run[0].background))
         row = {"scale": result.scale, "error": scene.error(result.background) / raw, "time": seconds}
-        yield (
-            method,
-            row | {"vein_contrast": scene.contrast(result.local), "cnr": vein_cnr(result.local[None], profiles)},
-        )
+        yield method, row | {"vein_contrast": scene.contrast(result.local)} | vein_figures(result.local[None], profiles)
 
 
 def thick(options, product):
@@ -109,7 +107,7 @@ def brain(options, product):
     settings = {"spacing": spacing[1:], "echo_times": (4, 8, 12), "period": 0.0073488}
     for method in (method for method in METHODS if options.only in method):
         result, seconds = score.timed(product.filter_phase, wrapped, magnitude, method=method, **settings)
-        yield method, {"cnr": vein_cnr(result.combined, profiles), "time": seconds}
+        yield method, vein_figures(result.combined, profiles) | {"time": seconds}
 
 
 def large(options, product):
