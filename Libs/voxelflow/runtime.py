@@ -17,7 +17,7 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 ALWAYS_AVAILABLE_BYTES = 200e6
-MEMORY_REMEDY = "Crop the volume, resample it to a coarser grid, or use fewer labels."
+MEMORY_REMEDY = "Crop the volume, resample it to a coarser grid, or use fewer labels or channels."
 
 
 @dataclass(frozen=True)
@@ -90,10 +90,13 @@ class Runtime:
             )
 
 
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 @contextlib.contextmanager
 def running(options: RunOptions, progress: Progress | None = None, cancel: Cancel | None = None) -> Iterator[Runtime]:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    threads = options.threads or cores
+    threads = options.threads or core_count()
     try:
         with ThreadPoolExecutor(threads, "voxelflow") as pool:
             yield Runtime(threads, pool, options.memory_limit * 1e9, progress, cancel)

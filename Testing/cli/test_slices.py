@@ -79,7 +79,7 @@ def test_a_dicom_series_with_a_doubled_gap_uses_positions_and_not_thickness(caps
     output = sitk.ReadImage("out.nrrd")
     assert (output.GetOrigin()[2], output.GetSpacing()[2]) == pytest.approx((40, 1))
     assert np.array_equal(voxels("out.nrrd")[heights], VOLUME[[0, 1, 2, 4, 5]])
-    assert run("fill tube.nrrd series -o filled.nrrd") == 1
+    assert run("fill tube.nrrd --image series -o filled.nrrd") == 1
     assert "unevenly spaced" in capsys.readouterr().err
 
 
@@ -87,7 +87,7 @@ def test_a_cropped_segmentation_is_filled_on_the_images_grid(capsys):
     cropped = placed(every(10, TUBE))[20:72, 14:35]
     segments = [Segment(1, "Vessel", (1, 0, 0)), Segment(2, "Empty", (0, 1, 0))]
     write_segmentation(sitk.GetArrayFromImage(cropped), segments, cropped, Path("drawn.seg.nrrd"))
-    assert run("fill drawn.seg.nrrd tube.nrrd -o out.seg.nrrd") == 0
+    assert run("fill drawn.seg.nrrd --image tube.nrrd -o out.seg.nrrd") == 0
     assert dice(voxels("out.seg.nrrd") > 0, TUBE > 0) > 0.99
     assert [segment["name"] for segment in slicerio.read_segmentation("out.seg.nrrd")["segments"]] == [
         "Vessel",
@@ -96,7 +96,7 @@ def test_a_cropped_segmentation_is_filled_on_the_images_grid(capsys):
     assert float(capsys.readouterr().out.split()[3]) == pytest.approx(TUBE.sum() / 1000, rel=0.02)
 
 
-@pytest.mark.parametrize("image", ["tube.nrrd", ""])
+@pytest.mark.parametrize("image", ["--image tube.nrrd", ""])
 def test_an_oversampled_segmentation_keeps_its_grid(image):
     drawn = sitk.Expand(placed(every(10, TUBE)), (2, 2, 2), sitk.sitkNearestNeighbor)
     sitk.WriteImage(drawn, "drawn.nrrd")

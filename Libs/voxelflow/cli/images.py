@@ -5,6 +5,7 @@ import gzip
 import math
 import os
 import re
+import threading
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -23,6 +24,7 @@ SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".mha")
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
 NIFTI_FLOATS = ("16", "64")
 WAS_2D = "voxelflow_2d"
+_STDERR_LOCK = threading.Lock()
 POSITIONS = "voxelflow_positions"
 SLICE_POSITION = "0020|0032"
 
@@ -32,7 +34,7 @@ def read_as_stored(path: Path, runtime: Runtime, *, uneven: bool = False) -> Ima
     try:
         if not path.exists():
             raise InputError(f"Cannot read {path}: there is no such file or folder.")
-        with _quietly():
+        with _STDERR_LOCK, _quietly():
             return _read_dicom_folder(path, runtime, uneven=uneven) if path.is_dir() else _read_file(path, runtime)
     except (RuntimeError, OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: {_cause(error)}") from error

@@ -8,6 +8,7 @@ import urllib.parse
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import SimpleITK as sitk  # noqa: N813
@@ -141,6 +142,14 @@ def styled(segments: list[Segment], model: LabelModel) -> list[Segment]:
     group_values = {group.value for group in model.groups}
     labels = ((segment, model.label(segment.value)) for segment in segments if segment.value not in group_values)
     return [dataclasses.replace(s, name=label.name or s.name, color=label.color or s.color) for s, label in labels]
+
+
+def volume_rows(labels: np.ndarray, segments: list[Segment], scan: Image) -> list[dict[str, Any]]:
+    labelled, millilitres = labels[labels != 0], float(np.prod(scan.GetSpacing())) / 1000
+    return [
+        {"label": s.value, "name": s.name, "volume_ml": int(np.count_nonzero(labelled == s.value)) * millilitres}
+        for s in segments
+    ]
 
 
 def write_label_map(labels: np.ndarray, segments: list[Segment], scan: Image, path: Path) -> None:

@@ -26,11 +26,28 @@ def parser() -> argparse.ArgumentParser:
     return top
 
 
+def _runner(arguments: argparse.Namespace) -> str:
+    """Of the command itself, with its scan under the name that it expects, or else of a cohort."""
+    if "scans" not in arguments:
+        return arguments.run
+    if arguments.scan_has_parts:
+        many = arguments.each
+    else:
+        many = len(arguments.scans) > 1 or bool(arguments.output and not arguments.output.suffix)
+    if many:
+        return "voxelflow.cli.cohort.runner:run"
+    if arguments.jobs is not None or arguments.scheduler:
+        needed = "--each" if arguments.scan_has_parts else "a folder after -o"
+        raise InputError(f"--jobs and --scheduler share out many scans, and need {needed}.")
+    setattr(arguments, arguments.scan_argument, arguments.scans if arguments.scan_has_parts else arguments.scans[0])
+    return arguments.run
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        pkgutil.resolve_name(arguments.run)(arguments)
+        pkgutil.resolve_name(_runner(arguments))(arguments)
     except InputError as error:
         sys.stderr.write(f"voxelflow: {' '.join(str(error).split())}\n")
         return 1

@@ -19,7 +19,7 @@ from voxelflow.files import replacing
 from voxelflow.runtime import Runtime, running
 
 
-def run(arguments: argparse.Namespace) -> None:
+def run(arguments: argparse.Namespace) -> list[dict[str, object]]:
     options = shell.options_of(arguments)
     with _folder(arguments.output), running(options) as runtime:
         scan = read_scan(
@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> None:
                 progress=progress,
                 **dataclasses.asdict(options.changed(period=scan.encoding.period)),
             )
-        summary, grid = _summary(scan), scan.grid
+        summary, grid, encoding = _summary(scan), scan.grid, scan.encoding.name
         del scan  # writing needs the room
         # Every file is complete before the first one takes its place.
         with contextlib.ExitStack() as outputs:
@@ -59,6 +59,7 @@ def run(arguments: argparse.Namespace) -> None:
             f"{summary}Filtered at a scale of {result.scale:.3g} mm on {result.device} ({result.device_reason}).\n"
             f"Saved in {arguments.output}: {', '.join(names)}.\n"
         )
+    return [{"encoding": encoding, "scale_mm": result.scale}]
 
 
 @contextlib.contextmanager

@@ -4,20 +4,21 @@ import argparse
 import contextlib
 import dataclasses
 import sys
+from typing import Any
 
 import numpy as np
 
 import voxelflow
 from voxelflow.checks import real_array
 from voxelflow.cli import images, shell
-from voxelflow.cli.label_maps import Segment, read_label_map, styled, write_label_map
+from voxelflow.cli.label_maps import read_label_map, styled, volume_rows, write_label_map
 from voxelflow.cli.preview import save_preview
 from voxelflow.files import replacing
 from voxelflow.runtime import running
 from voxelflow.segmentation.result import Segmentation
 
 
-def run(arguments: argparse.Namespace) -> None:
+def run(arguments: argparse.Namespace) -> list[dict[str, Any]]:
     options = shell.options_of(arguments)
     shell.check_outputs(
         [arguments.image, arguments.labels, arguments.mask, arguments.model, *arguments.channel],
@@ -61,8 +62,10 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.channel and np.isnan(image[len(images.components(scan)) :]).any():
         marks.hints.append("A channel does not cover the whole image; voxels that it lacks are left unlabelled.")
     shell.note([*marks.hints, *result.hints])
+    rows = volume_rows(result.labels, segments, scan)
     if not arguments.quiet:
-        sys.stdout.write(_summary(result, segments, float(np.prod(spacing)), with_slices=bool(arguments.uncertainty)))
+        sys.stdout.write(_summary(result, rows, with_slices=bool(arguments.uncertainty)))
+    return rows
 
 
 def _with_centres_in_3d(model: voxelflow.LabelModel) -> voxelflow.LabelModel:
@@ -76,12 +79,10 @@ def _with_centres_in_3d(model: voxelflow.LabelModel) -> voxelflow.LabelModel:
     return dataclasses.replace(model, groups=[lifted(group) for group in model.groups])
 
 
-def _summary(result: Segmentation, segments: list[Segment], voxel_volume: float, *, with_slices: bool) -> str:
+def _summary(result: Segmentation, rows: list[dict[str, Any]], *, with_slices: bool) -> str:
     lines = [
-        f"{segment.value:5}  {np.count_nonzero(result.labels == segment.value) * voxel_volume / 1000:10.2f} mL  "
-        + segment.name
-        + " (background)" * (segment.value == result.background)
-        for segment in segments
+        "{label:5}  {volume_ml:10.2f} mL  {name}".format(**row) + " (background)" * (row["label"] == result.background)
+        for row in rows
     ]
     if with_slices:
         slices = (

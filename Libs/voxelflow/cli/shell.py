@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import contextvars
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -12,6 +13,8 @@ from tqdm import tqdm
 from voxelflow.errors import InputError
 from voxelflow.files import replacing
 from voxelflow.runtime import Progress
+
+_notes: contextvars.ContextVar[list[str] | None] = contextvars.ContextVar("notes", default=None)
 
 
 def options_of(arguments: argparse.Namespace) -> Any:
@@ -44,4 +47,18 @@ def progress_bar(*, quiet: bool) -> Iterator[Progress]:
 
 
 def note(hints: Iterable[str]) -> None:
-    sys.stderr.writelines(f"voxelflow: note: {hint}\n" for hint in hints)
+    if (notes := _notes.get()) is not None:
+        notes.extend(hints)
+    else:
+        sys.stderr.writelines(f"voxelflow: note: {hint}\n" for hint in hints)
+
+
+@contextlib.contextmanager
+def collecting_notes() -> Iterator[list[str]]:
+    """This thread's notes go into a list, and are not printed."""
+    notes: list[str] = []
+    token = _notes.set(notes)
+    try:
+        yield notes
+    finally:
+        _notes.reset(token)

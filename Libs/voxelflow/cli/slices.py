@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import dataclasses
-import math
 import sys
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,14 @@ import voxelflow
 from voxelflow.cli import images, shell
 from voxelflow.cli.arguments.slices import AXES
 from voxelflow.cli.images import Image
-from voxelflow.cli.label_maps import SEGMENTATION_SUFFIX, LabelMap, read_label_map, resampled, write_label_map
+from voxelflow.cli.label_maps import (
+    SEGMENTATION_SUFFIX,
+    LabelMap,
+    read_label_map,
+    resampled,
+    volume_rows,
+    write_label_map,
+)
 from voxelflow.errors import InputError
 from voxelflow.files import replacing
 from voxelflow.runtime import Runtime, running
@@ -44,7 +50,8 @@ def interpolate(arguments: argparse.Namespace) -> list[dict[str, Any]]:
         summary: dict[str, Any] = {}
         if arguments.check:
             check = voxelflow.check_interpolation(channels, **keywords)
-            sys.stdout.write(f"{check}\n")
+            if not (arguments.quiet and arguments.output):
+                sys.stdout.write(f"{check}\n")
             summary["gain"] = check.gain
         if not arguments.output:
             return [summary]
@@ -126,14 +133,8 @@ def fill(arguments: argparse.Namespace) -> list[dict[str, Any]]:
         with replacing(arguments.output) as output:
             write_label_map(result.labels, marks.segments, marks.grid, output)
     shell.note(result.hints)
-    rows: list[dict[str, Any]] = [
-        {"label": segment.value, "name": segment.name}
-        | {
-            column: np.count_nonzero(voxels == segment.value) * math.prod(spacing) / 1000
-            for column, voxels in (("drawn_ml", marks.voxels), ("volume_ml", result.labels))
-        }
-        for segment in marks.segments
-    ]
+    drawn, filled = (volume_rows(voxels, marks.segments, marks.grid) for voxels in (marks.voxels, result.labels))
+    rows = [after | {"drawn_ml": before["volume_ml"]} for before, after in zip(drawn, filled, strict=True)]
     if not arguments.quiet:
         sys.stdout.writelines(
             "{label:5}  {drawn_ml:10.2f} -> {volume_ml:10.2f} mL  {name}\n".format(**row) for row in rows

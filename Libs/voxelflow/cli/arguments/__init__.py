@@ -1,6 +1,7 @@
 """What each command takes: one module per family, each with an `add(commands)`. None imports anything heavy."""
 
 import argparse
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from voxelflow.options import Options
@@ -29,3 +30,28 @@ def new_command(
         flag = f"--{option_name.replace('_', '-')}"
         group.add_argument(flag, default=option.default, help=f"{option.help} Default: {option.default}.", **kind)
     return command
+
+
+def add_scans(
+    command: argparse.ArgumentParser, name: str, meaning: str, *, output_name: str, has_parts: bool = False
+) -> None:
+    """The first argument: one scan, which the runner finds under `name`, or a cohort.
+
+    `has_parts` means that several files make up one scan, unless `--each` is given.
+    """
+    command.set_defaults(scan_argument=name, scan_has_parts=has_parts, output_name=output_name)
+    command.add_argument("scans", metavar=name, type=Path, nargs="+", help=meaning)
+    group = command.add_argument_group(
+        "many scans",
+        f"Give several files for '{name}' and a folder for -o. "
+        "In other paths, {folder} and {name} stand for each scan's.",
+    )
+    if has_parts:
+        group.add_argument("--each", action="store_true", help="take each file as a scan of its own")
+    else:
+        group.add_argument(
+            "--output-name", metavar="NAME", help=f"the file in each scan's folder; default {output_name}"
+        )
+    sharing = group.add_mutually_exclusive_group()
+    sharing.add_argument("--jobs", type=int, metavar="N", help="work on this many scans at once")
+    sharing.add_argument("--scheduler", metavar="ADDRESS", help="use a Dask cluster that sees the same files")

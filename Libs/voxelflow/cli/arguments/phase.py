@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from voxelflow.cli.arguments import Commands, new_command
+from voxelflow.cli.arguments import Commands, add_scans, new_command
 from voxelflow.phase.options import PhaseOptions
 
 MAPS = ("background", "local", "combined", "frequency", "swi", "mip", "mask")
@@ -10,10 +10,10 @@ MAPS = ("background", "local", "combined", "frequency", "swi", "mip", "mask")
 
 def add(commands: Commands) -> None:
     summary = "turn MRI phase into local phase and a susceptibility-weighted image"
-    add_argument = new_command(
-        commands, "phase", summary, run="voxelflow.cli.phase:run", options=PhaseOptions
-    ).add_argument
-    add_argument("phase", type=Path, nargs="+", help="phase or complex values: a 2-D to 5-D file, or one for each echo")
+    command = new_command(commands, "phase", summary, run="voxelflow.cli.phase:run", options=PhaseOptions)
+    meaning = "phase or complex values: a 2-D to 5-D file, or one for each echo"
+    add_scans(command, "phase", meaning, output_name="", has_parts=True)
+    add_argument = command.add_argument
     add_argument("-o", "--output", type=Path, required=True, help="a folder for the maps")
     add_argument("-m", "--magnitude", type=Path, nargs="+", default=[], help="the magnitude, in the same form")
     add_argument("--imaginary", type=Path, nargs="+", default=[], help="imaginary parts; the first files are then real")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from voxelflow.cli.arguments import LABEL_FILE, SCAN, Commands, new_command
+from voxelflow.cli.arguments import LABEL_FILE, SCAN, Commands, add_scans, new_command
 from voxelflow.options import RefineOptions, SegmentOptions
 
 
@@ -11,10 +11,9 @@ def add(commands: Commands) -> None:
         ("segment", "grow strokes into a segmentation", SegmentOptions, "seeds", "0 is unmarked"),
         ("refine", "snap existing segments to the image", RefineOptions, "segments", "0 is the background"),
     ):
-        add_argument = new_command(
-            commands, name, summary, run="voxelflow.cli.segment:run", options=options
-        ).add_argument
-        add_argument("image", type=Path, help=SCAN)
+        command = new_command(commands, name, summary, run="voxelflow.cli.segment:run", options=options)
+        add_scans(command, "image", SCAN, output_name="labels.seg.nrrd")
+        add_argument = command.add_argument
         add_argument("labels", metavar=marks, type=Path, help=f"a label map ({meaning}) or a Slicer .seg.nrrd")
         add_argument("-o", "--output", type=Path, required=True, help=LABEL_FILE)
         add_argument("--channel", type=Path, action="append", default=[], help="another contrast; may be repeated")

@@ -1,0 +1,153 @@
+import csv
+import multiprocessing
+import os
+import socket
+from pathlib import Path
+
+import numpy as np
+import pytest
+import SimpleITK as sitk  # noqa: N813
+
+from support.scenes import two_organs
+from voxelflow import segment
+from voxelflow.cli.cohort import workers
+from voxelflow.cli.main import main, parser
+
+SCENE = two_organs()
+SUBJECTS = ("a/=sub 1", "a/sub-2", "b/sub-2")
+SCANS = [f"{subject}/image.nii.gz" for subject in SUBJECTS]
+FOLDERS = ["=sub 1_image", "sub-2_image", "sub-2_image-2"]
+
+
+@pytest.fixture(autouse=True)
+def _cohort(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for n, subject in enumerate(SUBJECTS):
+        Path(subject).mkdir(parents=True)
+        for name, array in (("image.nii.gz", SCENE.image), ("image_seeds.nrrd", SCENE.seeds)):
+            image = sitk.GetImageFromArray(array)
+            image.SetSpacing([n + 1] * 3)
+            sitk.WriteImage(image, f"{subject}/{name}")
+
+
+@pytest.fixture
+def worked_on(monkeypatch):
+    """Cases run in this process, which is quicker, and are listed here."""
+    scans = []
+
+    def run_here(cases, _):
+        for case in cases:
+            scans.append(case.scan.parent.name)
+            workers.run_case(case)
+            yield case
+
+    monkeypatch.setattr(workers, "in_processes", run_here)
+    return scans
+
+
+def run(*extra, scans=SCANS):
+    return main(["segment", *scans, "{folder}/{name}_seeds.nrrd", "-o", "out", *extra])
+
+
+def summary():
+    with Path("out/summary.csv").open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def assert_each_scan_has_its_own_result():
+    for n, folder in enumerate(FOLDERS):
+        expected = segment(SCENE.image, SCENE.seeds, spacing=[n + 1] * 3).labels
+        assert (sitk.GetArrayFromImage(sitk.ReadImage(f"out/{folder}/labels.seg.nrrd")) != expected).sum() <= 2
+        row = next(row for row in summary() if SUBJECTS[n] in row["scan"] and row["label"] == "1")
+        assert float(row["volume_ml"]) == pytest.approx((expected == 1).sum() * (n + 1) ** 3 / 1000, rel=0.01)
+
+
+def test_jobs_share_out_scans_with_equal_names_and_a_bad_one_stops_nothing(capsys):
+    Path("broken.nii.gz").write_text("no image")
+    assert run("--jobs", "2", "--preview", "look.png", scans=["broken.nii.gz", *SCANS]) == 1
+    assert "3 done, 0 already done, 1 failed" in capsys.readouterr().err
+    assert_each_scan_has_its_own_result()
+    assert all(Path("out", folder, "look.png").exists() for folder in FOLDERS)
+    assert ["damaged" in row["message"] for row in summary() if row["status"] == "failed"] == [True]
+    assert summary()[0]["folder"] == "'=sub 1_image"
+
+
+def test_a_rerun_repeats_only_what_changed(worked_on):
+    def repeated(*extra, scans=SCANS):
+        worked_on.clear()
+        assert run(*extra, scans=scans) == 0
+        return worked_on
+
+    assert len(repeated()) == 3
+    assert repeated("--jobs", "3", "--quiet", scans=SCANS[::-1]) == []
+    os.utime("a/=sub 1/image_seeds.nrrd", (1, 1))
+    assert repeated() == ["=sub 1"]
+    Path("out/sub-2_image-2/labels.seg.nrrd").unlink()
+    assert repeated(scans=SCANS[2:]) == ["sub-2"]
+    assert_each_scan_has_its_own_result()
+    assert len(repeated("--smoothness", "2")) == 3
+
+
+def test_a_folder_of_the_users_is_never_taken(worked_on):
+    Path("out/image").mkdir(parents=True)
+    Path("out/image/labels.seg.nrrd").write_text("mine")
+    assert run(scans=SCANS[:1]) == 0
+    assert Path("out/image/labels.seg.nrrd").read_text() == "mine"
+    assert summary()[0]["folder"] == "image-2"
+
+
+def test_notes_go_into_the_table(worked_on, capsys):
+    assert main(["interpolate", *SCANS[:2], "-o", "out", "--output-name", "same.nrrd"]) == 0
+    assert ["none was added" in row["message"] for row in summary()] == [True, True]
+    assert Path("out/sub-2_image/same.nrrd").exists()
+    assert run() == 1
+    assert "results of 'voxelflow interpolate'" in capsys.readouterr().err
+
+
+def test_phase_files_are_separate_scans_only_on_request(worked_on):
+    for name in ("p1.nrrd", "p2.nrrd"):
+        sitk.WriteImage(sitk.GetImageFromArray(np.angle(np.exp(0.4j * np.indices((24, 24)).sum(0)))), name)
+    assert main(["phase", "p1.nrrd", "p2.nrrd", "-o", "out", "--each", "--maps", "local", "--period", "6.283"]) == 0
+    assert sorted(map(str, Path("out").glob("*/*.gz"))) == ["out/p1/local.nii.gz", "out/p2/local.nii.gz"]
+
+
+def test_a_crashed_process_costs_one_scan():
+    from voxelflow.cli.cohort.cases import cases_of, read_record
+
+    cases = cases_of(parser().parse_args(["interpolate", *SCANS[:2], "-o", "out"]))
+    cases[0].arguments.run, cases[1].arguments.run = "support.crashing:run", "builtins:repr"
+    assert [read_record(case.folder)["status"] for case in workers.in_processes(cases, 1)] == ["failed", "done"]
+    assert "abruptly" in read_record(cases[0].folder)["message"]
+    assert not multiprocessing.active_children()
+
+
+def test_a_dask_cluster_gives_the_same():
+    distributed = pytest.importorskip("distributed")
+    local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0", "processes": False}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=2, **local) as cluster:
+        assert run("--scheduler", cluster.scheduler_address) == 0
+    assert_each_scan_has_its_own_result()
+
+
+def test_a_scheduler_that_does_not_answer_is_named(monkeypatch, capsys):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.2)
+    with socket.socket() as own:
+        own.bind(("127.0.0.1", 0))
+        assert run("--scheduler", f"tcp://127.0.0.1:{own.getsockname()[1]}") == 1
+    assert "Cannot reach a Dask scheduler" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("extra", "message"),
+    [
+        (["-o", "out.nrrd"], "must name a folder"),
+        (["--jobs", "0"], "from 1"),
+        (["--preview", "../look.png"], "plain file name"),
+        (["--smoothness", "-1"], "smoothness"),
+    ],
+)
+def test_mistakes_are_refused_before_anything_is_made(extra, message, capsys):
+    assert run(*extra) == 1
+    assert message in capsys.readouterr().err
+    assert sorted(path.name for path in Path().iterdir()) == ["a", "b"]
