@@ -7,7 +7,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from voxelflow.atlas.api import fuse_atlases
+    from voxelflow.atlas.options import AtlasOptions
     from voxelflow.errors import Cancelled, InputError
+    from voxelflow.measures.comparison import compare
+    from voxelflow.measures.contrast import combine_channels
     from voxelflow.options import RefineOptions, SegmentOptions, SolverOptions
     from voxelflow.segmentation.model_file import load_model, save_model
     from voxelflow.segmentation.refinement import refine
@@ -20,7 +24,11 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _MODULES = {
+    "atlas.api": ("fuse_atlases",),
+    "atlas.options": ("AtlasOptions",),
     "errors": ("Cancelled", "InputError"),
+    "measures.comparison": ("compare",),
+    "measures.contrast": ("combine_channels",),
     "options": ("RefineOptions", "SegmentOptions", "SolverOptions"),
     "segmentation.model_file": ("load_model", "save_model"),
     "segmentation.refinement": ("refine",),
@@ -31,6 +39,7 @@ _MODULES = {
     "solver.problem": ("Solution",),
 }
 __all__ = [
+    "AtlasOptions",
     "Cancelled",
     "Group",
     "InputError",
@@ -43,6 +52,9 @@ __all__ = [
     "Smoothness",
     "Solution",
     "SolverOptions",
+    "combine_channels",
+    "compare",
+    "fuse_atlases",
     "load_model",
     "refine",
     "save_model",
