@@ -1,0 +1,1 @@
+"""Measurements: comparing segmentations, combining contrasts, and tables of figures."""
