@@ -1,0 +1,148 @@
+"""Registering one atlas to the scan: an affine, then a smooth displacement, both from coarse to fine."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from voxelflow.atlas import affine as affines
+from voxelflow.atlas.options import AtlasOptions
+from voxelflow.atlas.volumes import Grid, Volume, local_contrast, transformed
+from voxelflow.segmentation.filters import blurred
+
+Levels = list[tuple[Volume, Volume]]  # of the scan and the atlas, from coarse to fine
+
+# Sizes of levels, in voxels.
+COARSEST, LARGEST_COARSEST = 400, 8_000_000
+SEARCHED, LARGEST_SEARCHED = 2000, 1_000_000  # for the best shift
+LARGEST_AFFINE, LARGEST_DEFORMED = 40_000, 1_500_000
+JUDGED = 20_000
+
+ENOUGH_OVERLAP = 0.4  # as a share of what is possible; a few voxels match anything
+GOOD = 0.55  # a lower similarity makes other starts worth trying
+NEIGHBOURHOOD = 1.0  # around the labels, in their own widths
+SMALL_SHARE = 0.3  # of the atlas, below which that neighbourhood is a start of its own
+CONTEXT = 8  # voxels of each level around the labels
+ITERATIONS, FEWEST_ITERATIONS, VOXEL_STEPS = 20, 6, 1_000_000
+FORCE_WINDOW, FIELD_WINDOW = 2.0, 0.9  # voxels of each level
+GAIN = 1.7  # from 2 on, the steps overshoot and grow
+DAMPING = 0.1
+STILL = Volume(np.zeros((3, 1, 1, 1), np.float32), Grid.centred((1, 1, 1), np.ones(3)))
+
+
+@dataclass(frozen=True)
+class Registration:
+    """A point `x` of the scan corresponds to `affine @ (x + displacement(x))` in the atlas."""
+
+    affine: np.ndarray
+    displacement: Volume = STILL
+    matches: tuple[tuple[int, float], ...] = ((1, 0.0),)  # per level: its size, and the correlation reached
+
+    @property
+    def similarity(self) -> float:
+        """The correlation at one size for all atlases: coarser levels match anything, finer ones are mostly noise."""
+        sizes, correlations = zip(*sorted(self.matches), strict=True)
+        return float(np.interp(np.log(JUDGED), np.log(sizes), correlations))
+
+    def displaced(self, points: np.ndarray) -> np.ndarray:
+        return points + self.displacement.at(points, extend=True)
+
+    def reach(self, corners: np.ndarray) -> np.ndarray:
+        """Points whose box holds whatever maps into the atlas's box with these corners."""
+        near = transformed(corners, np.linalg.inv(self.affine))
+        shifts = self.displacement.values.reshape(3, -1)
+        return np.hstack([near - shifts.min(1)[:, None], near - shifts.max(1)[:, None]])
+
+
+def pyramid(image: Volume, finest: float, count: int) -> list[Volume]:
+    """The first channel with voxels of `finest` millimetres, twice that, and so on."""
+    levels = [Volume(image.values[:1], image.grid)]
+    for level in range(count):
+        levels.append(levels[-1].coarsened(finest * 2**level))
+    return levels[1:]
+
+
+def register(
+    scans: list[Volume], atlas: Volume, labelled: np.ndarray, rotation: np.ndarray, options: AtlasOptions
+) -> Registration:
+    """`scans` is the scan's pyramid, and `labelled` holds the corners of the atlas's labels."""
+    levels = list(zip(scans, pyramid(atlas, scans[0].grid.steps.min(), len(scans)), strict=True))
+    levels = [level for level in levels[::-1] if min(_sizes(*level)) >= COARSEST]
+    if not levels or max(_sizes(*levels[0])) > LARGEST_COARSEST:
+        return Registration(rotation)  # one is a speck beside the other
+    trials = []
+    for affine in _affines(levels, labelled, rotation):
+        fit, finer = Registration(affine), iter(levels)
+        for level in finer:
+            fit = _deformed(*level, fit, labelled, options.stiffness)
+            if fit.displacement.grid.size >= JUDGED:
+                break
+        trials.append((fit, finer))
+        if fit.similarity > GOOD:
+            break
+    fit, finer = max(trials, key=lambda trial: trial[0].similarity)
+    if options.registration == "affine":
+        return dataclasses.replace(fit, displacement=STILL)
+    for level in finer:
+        fit = _deformed(*level, fit, labelled, options.stiffness)
+    return fit
+
+
+def _sizes(scan: Volume, atlas: Volume) -> tuple[float, float]:
+    """Both in the scan's voxels."""
+    along = np.array(atlas.grid.shape) > 1
+    return scan.grid.size, atlas.grid.size * (atlas.grid.steps / scan.grid.steps)[along].prod()
+
+
+def _affines(levels: Levels, labelled: np.ndarray, rotation: np.ndarray) -> Iterator[np.ndarray]:
+    """From each start in turn, the likeliest first."""
+    # Where the labels fill little of the atlas, their surroundings may match although the whole does not.
+    margin = NEIGHBOURHOOD * np.median(np.ptp(labelled, axis=1))
+    near = [(scan, atlas[atlas.grid.box_around(labelled, margin)]) for scan, atlas in levels]
+    views = [levels, near] if near[-1][1].grid.size < SMALL_SHARE * levels[-1][1].grid.size else [levels]
+    contrasts = [_affine_levels(view) for view in views]
+    for turn, view in itertools.product(affines.turns(levels[-1][0].grid.shape), contrasts):
+        scan, atlas = view[0]
+        yield affines.refined(view, affines.best_shift(scan, atlas, rotation @ turn))
+
+
+def _affine_levels(levels: Levels) -> Levels:
+    sizes = np.sort([_sizes(*level) for level in levels])
+    affordable = sum(sizes[:, 1] <= LARGEST_SEARCHED)
+    first = max(0, min(sum(sizes[:, 0] < SEARCHED), affordable - 1))
+    stop = max(first + 1, sum(sizes[:, 0] <= LARGEST_AFFINE))
+    return [(affines.contrast_of(scan), affines.contrast_of(atlas)) for scan, atlas in levels[first:stop]]
+
+
+def _deformed(
+    whole: Volume, atlas: Volume, before: Registration, labelled: np.ndarray, stiffness: float
+) -> Registration:
+    """Demons on local contrasts around the labels, with symmetric forces that are pooled over a window."""
+    steps, voxel = whole.grid.steps, float(whole.grid.steps.min())
+    scan = whole[whole.grid.box_around(before.reach(labelled), CONTEXT * voxel)]
+    if scan.grid.size > LARGEST_DEFORMED:
+        return before
+    grid, points = scan.grid, scan.grid.points()
+    warped = atlas.at(before.displaced(points), before.affine)[0]
+    known = np.isfinite(warped)
+    fixed, moving = (local_contrast(v, known, affines.WINDOW * voxel, steps) for v in (scan.values[0], warped))
+    source, field = Volume(moving[None], grid), np.zeros_like(points)
+    for _ in range(np.clip(VOXEL_STEPS // grid.size, FEWEST_ITERATIONS, ITERATIONS)):
+        force = affines.slopes((fixed + moving) / 2, steps) * known
+        pooled = blurred((force * force).sum(0), FORCE_WINDOW * voxel, steps) + np.float32(DAMPING / voxel**2)
+        force *= GAIN * (fixed - moving)
+        for axis in range(3):
+            field[axis] += blurred(force[axis], FORCE_WINDOW * voxel, steps) / pooled
+            field[axis] = blurred(field[axis], stiffness * FIELD_WINDOW * voxel, steps)
+        moving = source.at(points + field, extend=True)[0]
+    fixed, moving = fixed[known], moving[known]
+    correlation = (fixed * moving).sum() / (np.sqrt((fixed * fixed).sum() * (moving * moving).sum()) + 1e-9)
+    inverse = np.linalg.inv(before.affine)
+    labels, seen = (np.ptp(transformed(corners, inverse), axis=1) for corners in (labelled, atlas.grid.corners))
+    possible = (np.minimum(labels + 2 * CONTEXT * voxel, seen) / steps).clip(1, whole.grid.shape)
+    overlap = len(fixed) / possible.prod()
+    match = grid.size, float(correlation * min(1, overlap / ENOUGH_OVERLAP))
+    displacement = Volume(before.displaced(points + field) - points, grid)
+    return Registration(before.affine, displacement, (*before.matches, match))
