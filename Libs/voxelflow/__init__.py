@@ -7,7 +7,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from voxelflow.atlas.api import fuse_atlases
+    from voxelflow.atlas.inputs import Atlas
+    from voxelflow.atlas.options import AtlasOptions
     from voxelflow.errors import Cancelled, InputError
+    from voxelflow.measures.comparison import coefficient_of_variation, compare
+    from voxelflow.measures.contrast import combine_channels
+    from voxelflow.measures.options import CombineOptions
     from voxelflow.options import RefineOptions, SegmentOptions, SolverOptions
     from voxelflow.phase.api import filter_phase
     from voxelflow.phase.options import PhaseOptions
@@ -26,7 +32,13 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _MODULES = {
+    "atlas.api": ("fuse_atlases",),
+    "atlas.inputs": ("Atlas",),
+    "atlas.options": ("AtlasOptions",),
     "errors": ("Cancelled", "InputError"),
+    "measures.comparison": ("coefficient_of_variation", "compare"),
+    "measures.contrast": ("combine_channels",),
+    "measures.options": ("CombineOptions",),
     "options": ("RefineOptions", "SegmentOptions", "SolverOptions"),
     "phase.api": ("filter_phase",),
     "phase.options": ("PhaseOptions",),
@@ -43,7 +55,10 @@ _MODULES = {
     "solver.problem": ("Solution",),
 }
 __all__ = [
+    "Atlas",
+    "AtlasOptions",
     "Cancelled",
+    "CombineOptions",
     "FillOptions",
     "Group",
     "InputError",
@@ -59,9 +74,13 @@ __all__ = [
     "Solution",
     "SolverOptions",
     "check_interpolation",
+    "coefficient_of_variation",
+    "combine_channels",
+    "compare",
     "fill_between_slices",
     "fill_segments",
     "filter_phase",
+    "fuse_atlases",
     "interpolate_slices",
     "load_model",
     "refine",
