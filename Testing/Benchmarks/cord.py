@@ -1,9 +1,9 @@
 """Spinal cord accuracy. Usage: cord.py JOB --data FOLDER
 
-shipped   the default model
+shipped   the default model, on the subjects that it has certainly not seen
 left_out  for each volume, a model trained on the other subjects' volumes alone
 rescan    the areas in two sessions of one subject
-changed   the default model on altered copies of every volume
+changed   altered copies of every volume, with the model of `shipped`, or else of `left_out`
 absent    scans without a spinal cord that the method could see: whole, and every fifth slice alone
 """
 
@@ -15,6 +15,7 @@ import score
 from voxelflow.cord.areas import cord_areas
 
 AREAS = ("cord_mm2", "gray_mm2", "white_mm2")
+PERHAPS_TRAINED_ON = "sct_testing_t2s"
 
 
 def upright(folder, *names):
@@ -40,14 +41,18 @@ def shipped(options, product):
     cases = volumes(options)
     scored(product, *next(iter(cases.values())))
     for name, case in cases.items():
-        yield name, scored(product, *case)
+        if name != PERHAPS_TRAINED_ON:
+            yield name, scored(product, *case)
+
+
+def trained_without(name, cases, product):
+    return product.train_cord(case for key, case in cases.items() if key.split("Ses")[0] != name.split("Ses")[0])
 
 
 def left_out(options, product):
     cases = volumes(options)
     for name, case in cases.items():
-        others = [other for key, other in cases.items() if key.split("Ses")[0] != name.split("Ses")[0]]
-        yield name, scored(product, *case, model=product.train_cord(others))
+        yield name, scored(product, *case, model=trained_without(name, cases, product))
 
 
 def rescan(options, product):
@@ -68,9 +73,13 @@ def rescan(options, product):
 
 
 def changed(options, product):
-    cases, random = volumes(options).values(), np.random.default_rng(options.seed)
+    cases, random = volumes(options), np.random.default_rng(options.seed)
+    models = {name: trained_without(name, cases, product) for name in cases.keys() & {PERHAPS_TRAINED_ON}}
     for change in cord_changes.CHANGES:
-        rows = [scored(product, *change(image.astype(np.float32), *rest, random)) for image, *rest in cases]
+        rows = [
+            scored(product, *change(image.astype(np.float32), *rest, random), models.get(name))
+            for name, (image, *rest) in cases.items()
+        ]
         columns = {key: [row[key] for row in rows] for key in ("cord_dice", "gray_dice")}
         lowest = {f"lowest_{key}": min(column) for key, column in columns.items()}
         yield change.__name__, {key: np.mean(column) for key, column in columns.items()} | lowest

@@ -102,6 +102,18 @@ def weak_csf(image, labels, spacing, random):
     return weak + random.normal(0, 0.03 * _white(image, labels), image.shape), labels, spacing
 
 
+def csf_like_gray_matter(image, labels, spacing, random):
+    weak = _scaled_csf(image, labels, spacing, 0.04)
+    return weak + random.normal(0, 0.03 * _white(image, labels), image.shape), labels, spacing
+
+
+def no_csf_in_front_or_behind(image, labels, spacing, random):
+    outside = _outside(labels, spacing)
+    bone = ((outside - 0.5) / 0.6).clip(0, 1) * ((8 - outside) / 2).clip(0, 1)
+    bone *= abs(np.arange(image.shape[2]) - _centre(labels)[2]) * spacing[2] < 6
+    return image * (1 - 0.85 * bone), labels, spacing
+
+
 def dark_csf(image, labels, spacing, random):
     return _scaled_csf(image, labels, spacing, -1.5), labels, spacing
 

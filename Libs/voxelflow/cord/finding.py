@@ -12,7 +12,7 @@ from voxelflow.cord.scan import Scan
 from voxelflow.cord.search import Track, find_tracks
 from voxelflow.runtime import Runtime
 
-# A slice's confidence is about 4 for a clear cord and -1 for the best of other anatomy.
+# A slice's confidence is about 5 for a clear cord and -1 for the best of other anatomy.
 CONVINCING, BEARABLE, HOPELESS = 0.5, -0.7, -5.0
 BEARABLE_SCORE, SCORE_WEIGHT = -4.0, 0.25
 GOOD_FIT = 4.0  # what a clear outline and clear gray matter add; a track that would lose even so is skipped
@@ -50,8 +50,8 @@ def find_cord(scan: Scan, click: np.ndarray | None, model: CordModel, runtime: R
         kept = _best_stretch(found.confidence - BEARABLE, slices == anchor, gap)
         kept = kept[(found.confidence[kept] > HOPELESS) | (slices[kept] == anchor)]
         confidence = found.confidence[kept]
-        # Some short stretch of a long scan always resembles a cord, so the bar rises as the stretch shortens.
-        bar = CONVINCING + 2 * (1 - len(kept) / len(every))
+        # Other anatomy resembles a cord for a slice or two, and for some short stretch of any long scan.
+        bar = CONVINCING + 2.5 / max(len(kept), 1) + 2 * (1 - len(kept) / len(every))
         convincing = len(kept) >= min(SHORTEST / gap, 0.6 * len(every)) and confidence.mean() > bar
         if (convincing or anchor is not None) and confidence.sum() > best_total:
             best = found if len(kept) == len(slices) else _outlined(scan, track, slices[kept], model)
@@ -69,10 +69,10 @@ def given_cord(scan: Scan, mask: np.ndarray, model: CordModel) -> Found:
 def _outlined(scan: Scan, track: Track, slices: np.ndarray, model: CordModel) -> Found:
     patches = Patches.around(slices, track.centres[slices], scan.spacing)
     channels = patches.cut(scan.channels)
-    outlines, support, csf = fit_outlines(channels, patches, track.ellipses[slices], model.outline)
+    outlines, support, csf = fit_outlines(channels, patches, track.ellipses[slices], model.outline, track.dark_ring)
     interior = interior_of(channels, patches, outlines, model.gray)
     confidence = SCORE_WEIGHT * track.scores[slices] + 10 * (support - 0.58) + np.interp(interior.likeness, *BUTTERFLY)
-    odds = 8 * (outlines.depth(patches) - 0.03).clip(-2, 2) - 3 * (csf - 0.4).clip(0, 1)
+    odds = 8 * outlines.depth(patches).clip(-2, 2) - 3 * (csf - 0.4).clip(0, 1)
     return Found(patches, outlines, interior, odds, confidence)
 
 

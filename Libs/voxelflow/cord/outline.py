@@ -54,30 +54,34 @@ def train_outlines(radii: np.ndarray) -> Ppca:
 
 
 def fit_outlines(
-    channels: np.ndarray, patches: Patches, ellipses: np.ndarray, shapes: Ppca
+    channels: np.ndarray, patches: Patches, ellipses: np.ndarray, shapes: Ppca, dark_ring: bool
 ) -> tuple[Outlines, np.ndarray, np.ndarray]:
     """From an ellipse at each patch's middle: the outlines, how well edges support each (0 to 1), and the CSF."""
     blurred = patches.blurred(channels, 0.35)
     width, depth, turn = ellipses.T[..., None]
     radii = 1 / np.hypot(np.cos(ANGLES - turn) / width, np.sin(ANGLES - turn) / depth)
-    first, support = _refined(blurred, patches, Outlines(np.zeros((len(radii), 2)), radii), shapes)
+    first, support = _refined(blurred, patches, Outlines(np.zeros((len(radii), 2)), radii), shapes, dark_ring)
     # A slice that settled on the wrong edge gets a second start, from its better supported neighbours.
     weights, origins = support[:, None] ** 8, patches.middles * patches.spacing[1:]
     centres, radii = (
         patches.averaged_along(weights * values, RESTART_WIDTH) / patches.averaged_along(weights, RESTART_WIDTH)
         for values in (first.centres + origins, first.radii)
     )
-    second, second_support = _refined(blurred, patches, Outlines((centres - origins).clip(-3, 3), radii), shapes)
+    second, second_support = _refined(
+        blurred, patches, Outlines((centres - origins).clip(-3, 3), radii), shapes, dark_ring
+    )
     better = (second_support > support)[:, None]
     best = Outlines(np.where(better, second.centres, first.centres), np.where(better, second.radii, first.radii))
-    return best, np.maximum(support, second_support), _csf(blurred, patches, best)
+    return best, np.maximum(support, second_support), _csf(blurred, patches, best, dark_ring)
 
 
-def _refined(blurred: np.ndarray, patches: Patches, outlines: Outlines, shapes: Ppca) -> tuple[Outlines, np.ndarray]:
+def _refined(
+    blurred: np.ndarray, patches: Patches, outlines: Outlines, shapes: Ppca, dark_ring: bool
+) -> tuple[Outlines, np.ndarray]:
     for reach in REACHES:
         neighbours = ndimage.median_filter(outlines.radii, (5, 1), mode="mirror")
         radii = (outlines.radii + neighbours) / 2 if reach > 0.7 else outlines.radii
-        csf = _csf(blurred, patches, outlines)
+        csf = _csf(blurred, patches, outlines, dark_ring)
         evidence = _edge_evidence(patches.sample(csf, _rays(outlines.centres)), radii[..., None] - RADII)
         for _ in range(3):
             belief = special.softmax(5 * evidence - 0.5 * ((RADII - radii[..., None]) / reach) ** 2, -1)
@@ -95,15 +99,16 @@ def _rays(centres: np.ndarray) -> np.ndarray:
     return centres[..., None, None] + DIRECTIONS[..., None] * RADII
 
 
-def _csf(channels: np.ndarray, patches: Patches, outlines: Outlines) -> np.ndarray:
+def _csf(channels: np.ndarray, patches: Patches, outlines: Outlines, dark_ring: bool) -> np.ndarray:
     """One image from all channels, about 0 in the cord and 1 in its ring, whether CSF is bright or dark."""
     depth = outlines.depth(patches)
     inner = (depth > 0.8) & (depth < 2.5)
     channels = patches.detrended(channels, inner)
     variances = (channels**2 * inner).sum((1, 2, 3)) / (inner.sum() + TINY) + TINY
     ring = outlines.centres[..., None] + DIRECTIONS * (outlines.radii[:, None] + 0.9)
-    # Bone is dark too, so a ring that is bright for a good part of its length counts as bright.
-    levels = np.array([np.percentile(patches.sample(channel, ring), 80, axis=1) for channel in channels])
+    # Bone is dark too, so unless a dark ring is expected, one that is bright in part counts as bright.
+    percentile = 50 if dark_ring else 80
+    levels = np.array([np.percentile(patches.sample(channel, ring), percentile, axis=1) for channel in channels])
     weights = np.median(levels, 1) / variances
     return np.tensordot(weights, channels, 1) / (abs(weights @ levels)[:, None, None] + TINY)
 

@@ -15,7 +15,7 @@ ELLIPSES = np.array(
     + [(width, depth, turn) for width, depth in ((5.5, 3.7), (6.4, 3.3), (6.8, 4.1)) for turn in (-0.4, 0, 0.4)]
 )
 # The search works on pixels of 1 mm.
-REACH, CLICK_REACH, TRACKS_APART = 15, 5, 6
+REACH, CLICK_REACH, TRACKS_APART = 15, 7, 6
 MAX_SLOPE, SLOPE_COST = 1.0, 4.0
 TRACKS_PER_RING = 3
 
@@ -27,6 +27,7 @@ class Track:
     centres: np.ndarray
     ellipses: np.ndarray
     scores: np.ndarray
+    dark_ring: bool
 
 
 def find_tracks(scan: Scan, click: np.ndarray | None, runtime: Runtime) -> list[Track]:
@@ -43,7 +44,7 @@ def find_tracks(scan: Scan, click: np.ndarray | None, runtime: Runtime) -> list[
         for _ in range(TRACKS_PER_RING if click is None else 1):
             runtime.check_cancelled()
             centres = _best_path(gains.copy(), scan.spacing[0])
-            tracks.append(Track(centres, ELLIPSES[ellipses[slices, *centres.T]], scores[slices, *centres.T]))
+            tracks.append(Track(centres, ELLIPSES[ellipses[slices, *centres.T]], scores[slices, *centres.T], ring == 1))
             for plane, (y, x) in zip(gains, centres, strict=True):
                 plane[
                     max(y - TRACKS_APART, 0) : y + TRACKS_APART + 1, max(x - TRACKS_APART, 0) : x + TRACKS_APART + 1

@@ -81,8 +81,8 @@ def train_cord(
 def _example(case: Sequence[Any], channel_axis: int | None, runtime: Runtime) -> _Example:
     if not isinstance(case, Sequence) or len(case) not in (3, 4):
         raise InputError("Give (image, labels, spacing) or (image, labels, spacing, orientation).")
-    image, labels, spacing, letters = (*case, None)[:4]
-    scan = Scan.checked(image, spacing, letters, channel_axis, runtime)
+    image, labels, spacing = case[:3]
+    scan = Scan.checked(image, spacing, case[3] if len(case) == 4 else None, channel_axis, runtime)
     labels = scan.orientation.upright(tissue_labels("labels", checks.array_of_shape("labels", labels, scan.shape)))
     cord = (labels > 0) & ((labels == GRAY).any((1, 2)) & (labels == WHITE).any((1, 2)))[:, None, None]
     if not cord.any():
