@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from voxelflow.atlas.api import fuse_atlases
     from voxelflow.atlas.inputs import Atlas
     from voxelflow.atlas.options import AtlasOptions
+    from voxelflow.cord.api import segment_cord
+    from voxelflow.cord.options import CordOptions
+    from voxelflow.cord.training import train_cord
     from voxelflow.errors import Cancelled, InputError
     from voxelflow.measures.comparison import coefficient_of_variation, compare
     from voxelflow.measures.contrast import combine_channels
@@ -35,6 +38,9 @@ _MODULES = {
     "atlas.api": ("fuse_atlases",),
     "atlas.inputs": ("Atlas",),
     "atlas.options": ("AtlasOptions",),
+    "cord.api": ("segment_cord",),
+    "cord.options": ("CordOptions",),
+    "cord.training": ("train_cord",),
     "errors": ("Cancelled", "InputError"),
     "measures.comparison": ("coefficient_of_variation", "compare"),
     "measures.contrast": ("combine_channels",),
@@ -59,6 +65,7 @@ __all__ = [
     "AtlasOptions",
     "Cancelled",
     "CombineOptions",
+    "CordOptions",
     "FillOptions",
     "Group",
     "InputError",
@@ -87,7 +94,9 @@ __all__ = [
     "resample_slices",
     "save_model",
     "segment",
+    "segment_cord",
     "solve",
+    "train_cord",
 ]
 
 
