@@ -4,17 +4,20 @@ import numpy as np
 import pytest
 import slicer
 
-from support.slicer_scene import add_node, contents, dice, editor_logic, follow, id_of, paint, segmentation_of, voxels
+from support.slicer_scene import (
+    AREAS,
+    OVERWRITES,
+    add_node,
+    contents,
+    dice,
+    editor_logic,
+    follow,
+    id_of,
+    paint,
+    segmentation_of,
+    voxels,
+)
 
-AREAS = [
-    "Everywhere",
-    "InsideAllSegments",
-    "InsideVisibleSegments",
-    "OutsideAllSegments",
-    "OutsideVisibleSegments",
-    "InsideSingleSegment",
-]
-OVERWRITES = ["AllSegments", "VisibleSegments", "None"]
 Z, Y, X = np.indices((16, 40, 40))
 RADIUS = np.sqrt(4 * (Z - 8) ** 2 + (Y - 20) ** 2 + (X - 20) ** 2)
 BALL = RADIUS < 11
@@ -72,11 +75,11 @@ def test_each_area_with_each_overwrite_mode(live, area, overwrite):
 
 @pytest.mark.parametrize("area", AREAS)
 def test_refining_removes_nothing_outside_the_area(live, area):
-    from MaxFlowSegLib.settings import editing
+    from MaxFlowSegLib.settings import Settings
 
     rough = {"Ball": RADIUS < 13}
     volume, segmentation, editor = start(live, rough, area, "AllSegments")
-    with editing(segmentation) as settings:
+    with Settings.editing(segmentation) as settings:
         settings.refine = True
     live.apply(editor.SaveStateForUndo)
     follow(live, lambda: not live.active)

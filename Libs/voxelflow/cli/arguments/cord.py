@@ -2,19 +2,20 @@
 
 from pathlib import Path
 
-from voxelflow.cli.arguments import LABEL_FILE, SCAN, Commands, new_command
+from voxelflow.cli.arguments import LABEL_FILE, SCAN, Commands, add_scans, new_command
 from voxelflow.cord.options import CordOptions, TrainCordOptions
 
 
 def add(commands: Commands) -> None:
-    add_argument = new_command(
+    command = new_command(
         commands,
         "cord",
         "find the spinal cord, and its gray and white matter",
         run="voxelflow.cli.cord:run",
         options=CordOptions,
-    ).add_argument
-    add_argument("image", type=Path, help=SCAN)
+    )
+    add_scans(command, "image", SCAN, output_name="labels.seg.nrrd")
+    add_argument = command.add_argument
     add_argument("-o", "--output", type=Path, required=True, help=f"{LABEL_FILE}; 1 is white matter and 2 gray")
     add_argument("--table", type=Path, help="also save the areas of each slice (.csv)")
     add_argument("--channel", type=Path, action="append", default=[], help="another contrast; may be repeated")
