@@ -1,4 +1,7 @@
 import csv
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -83,3 +86,27 @@ def test_bad_input_is_named_and_nothing_is_written(line, cause, capsys):
     assert run(line) == 1
     assert cause in capsys.readouterr().err
     assert not list(Path().glob("out*"))
+
+
+def test_a_killed_training_goes_on_and_its_network_runs_without_torch(capsys):
+    def in_a_new_process(preparation, line):
+        program = f"import os, sys; from voxelflow.cli import main, shell; {preparation}; sys.exit(main.main())"
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+        return subprocess.run([sys.executable, "-c", program, *line.split()], env=environment, check=False).returncode
+
+    cases = "".join(f" --case image.nrrd labels.nrrd --subject {name}" for name in "aab")
+    line = f"train-cord --method mdgru --steps 3 --width 2 --validation 0.5 --threads 1 -o net.npz{cases}"
+    assert in_a_new_process("shell.tqdm.update = lambda *_: os._exit(9)", line) == 9
+    assert [path.name for path in Path().glob("*.npz")] == ["net.checkpoint.npz"]
+    assert run(line) == 0
+    assert [path.name for path in Path().glob("*.npz")] == ["net.npz"]
+    printed = capsys.readouterr()
+    assert "goes on" in printed.err
+    assert f"kept out: {load_cord_model('net.npz').validation_dice:.3f}" in printed.out
+
+    seeds = NECK.truth * (NECK.truth == 2)
+    save(seeds, "seeds.nrrd", "LPS")
+    expected = segment_cord(NECK.image, spacing=NECK.spacing, model="net.npz", seeds=seeds).labels
+    line = "cord image.nrrd -o out.nrrd --seeds seeds.nrrd --model net.npz --model net.npz"
+    assert in_a_new_process("sys.modules['torch'] = None", line) == 0
+    assert np.array_equal(load("out.nrrd"), expected)

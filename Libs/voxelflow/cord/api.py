@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,12 @@ from numpy.typing import ArrayLike
 
 from voxelflow import checks
 from voxelflow.cord.areas import cord_areas
-from voxelflow.cord.cut import costs_of, cut
+from voxelflow.cord.cut import costs_of, cut, seeded
 from voxelflow.cord.finding import find_cord, given_cord
 from voxelflow.cord.gray import gray_odds
-from voxelflow.cord.model import CordModel, default_model, load_cord_model
-from voxelflow.cord.options import WHITE, CordOptions
+from voxelflow.cord.mdgru.voting import check_channels, voted_odds
+from voxelflow.cord.model import CordModel, CordNetwork, ModelSource, default_model, model_of
+from voxelflow.cord.options import GRAY, OUTSIDE, WHITE, CordOptions
 from voxelflow.cord.review import NO_CORD, doubts_of, hints_of
 from voxelflow.cord.scan import Scan, check_cord_size
 from voxelflow.errors import InputError
@@ -56,7 +56,8 @@ def segment_cord(
     channel_axis: int | None = None,
     click: Sequence[float] | None = None,
     mask: ArrayLike | None = None,
-    model: CordModel | str | PathLike[str] | None = None,
+    seeds: ArrayLike | None = None,
+    model: ModelSource | Sequence[ModelSource] | None = None,
     progress: Progress | None = None,
     cancel: Cancel | None = None,
     **options: Any,
@@ -75,42 +76,66 @@ def segment_cord(
         The array indices of a point in the cord, which the search must then pass.
     mask
         The cord, non-zero. It replaces the search and the click, and only gray matter is sought.
+    seeds
+        Strokes that the result must follow: 1 for white matter, 2 for gray and 3 for outside the cord.
     model
-        From `train_cord`, or its file. By default, the one that ships.
+        From `train_cord`, or its file; or a list of networks, which vote. By default, the shape model that ships.
     **options
         See `CordOptions`.
     """
     settings = CordOptions().changed(**options)
-    model = _model(model)
+    shapes, networks = _models(model)
     with running(settings, progress, cancel) as runtime:
         scan = Scan.checked(image, spacing, orientation, channel_axis, runtime)
+        check_channels(networks, scan)
+        marks = None if seeds is None else _checked_seeds(seeds, scan.shape)
         grid, labels = scan.orientation, np.zeros(scan.shape, np.uint8)
         point = None if click is None else grid.point(_checked_click(click, scan.shape))
         if (given := checks.mask_of(mask, scan.shape)) is not None:
             check_cord_size("The mask", grid.upright(given), scan.spacing)
-            found = given_cord(scan, grid.upright(given), model)
+            found = given_cord(scan, grid.upright(given), shapes)
             # Stray parts of the mask, beyond the patches, stay in the cord.
             labels[given] = WHITE
-        elif (sought := find_cord(scan, point, model, runtime.stage(0, 0.8))) is not None:
+        elif (sought := find_cord(scan, point, shapes, runtime.stage(0, 0.8))) is not None:
             found = sought
         else:
             runtime.report(1)
             return CordSegmentation(labels, [], {}, grid.axes[0], (NO_CORD,), "cpu", "there was nothing to solve")
-        costs = costs_of(found.odds, gray_odds(found.interior, found.patches, model.gray))
+        if networks:
+            costs = costs_of(*voted_odds(networks, scan, found, runtime))
+        else:
+            costs = costs_of(found.odds, gray_odds(found.interior, found.patches, shapes.gray))
+        if marks is not None:
+            costs = seeded(costs, found.patches.cut(grid.upright(marks)))
         solution = cut(costs, found.patches, settings, runtime.stage(0.8, 1))
         found.patches.paste(solution.labels, grid.upright(labels))
+        if marks is not None:
+            labels[marks > 0] = marks[marks > 0] % OUTSIDE  # also beyond the patches
         doubts = doubts_of(scan, found, solution.labels)
         areas = cord_areas(labels, spacing=spacing, orientation=orientation, doubts=doubts)
     hints = hints_of(scan, found, doubts)
     return CordSegmentation(labels, areas, doubts, grid.axes[0], hints, solution.device, solution.device_reason)
 
 
-def _model(model: object) -> CordModel:
-    if isinstance(model, str | PathLike):
-        return load_cord_model(model)
-    if model is None or isinstance(model, CordModel):
-        return model or default_model()
-    raise InputError(f"model is a {type(model).__name__}; give the result of train_cord, or the path of its file.")
+def _models(model: object) -> tuple[CordModel, list[CordNetwork]]:
+    """The shape model, which always finds the cord, and any networks."""
+    sources = model if isinstance(model, list | tuple) else [] if model is None else [model]
+    models = [model_of(source) for source in sources]
+    if len(models) == 1 and isinstance(models[0], CordModel):
+        return models[0], []
+    networks = [one for one in models if isinstance(one, CordNetwork)]
+    if len(networks) < len(models):
+        raise InputError("Only networks can vote; give one model, or several that the method mdgru made.")
+    return default_model(), networks
+
+
+def _checked_seeds(seeds: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
+    marks = checks.array_of_shape("seeds", seeds, shape)
+    if not np.isin(marks[marks != 0], (WHITE, GRAY, OUTSIDE)).all():
+        raise InputError(
+            "seeds has other values than 1 for white matter, 2 for gray, 3 for outside and 0 for unmarked."
+        )
+    return marks.astype(np.uint8)
 
 
 def _checked_click(click: Sequence[float], shape: tuple[int, ...]) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from voxelflow.cord.options import GRAY, WHITE, CordOptions
+from voxelflow.cord.options import GRAY, OUTSIDE, WHITE, CordOptions
 from voxelflow.cord.patches import Patches
 from voxelflow.runtime import Runtime
 from voxelflow.solver.api import solve
@@ -18,6 +18,12 @@ def costs_of(cord_odds: np.ndarray, gray_odds: np.ndarray) -> np.ndarray:
     """Of outside, white and gray. Log odds of infinity decide a pixel."""
     outside, inside = cord_odds.clip(0), (-cord_odds).clip(0)
     return np.array([outside, inside + gray_odds.clip(0), inside + (-gray_odds).clip(0)], np.float32)
+
+
+def seeded(costs: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """The costs, with each seed deciding its pixel."""
+    others = np.array([seeds != label for label in (OUTSIDE, WHITE, GRAY)])
+    return np.where(seeds == 0, costs, np.where(others, np.float32(np.inf), 0))
 
 
 def cut(costs: np.ndarray, patches: Patches, options: CordOptions, runtime: Runtime) -> Solution:

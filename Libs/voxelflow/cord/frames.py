@@ -29,18 +29,18 @@ class Frames:
         return cls(outlines.centres, turns, np.sqrt(2 * np.array(moments) / squares.sum(1)).T)
 
     @property
-    def _matrices(self) -> np.ndarray:
+    def matrices(self) -> np.ndarray:
         cos, sin = np.cos(self.turns), np.sin(self.turns)
         return np.array([[cos, sin], [-sin, cos]]).transpose(2, 0, 1) * self.sizes[:, None]
 
     def read(self, boxes: np.ndarray, patches: Patches, where: np.ndarray, order: int = 1) -> np.ndarray:
         """A row per patch, with a value for each of the grid's points in `where`."""
-        return patches.sample(boxes, self._matrices @ GRID[:, where] + self.centres[..., None], order)
+        return patches.sample(boxes, self.matrices @ GRID[:, where] + self.centres[..., None], order)
 
     def draw(self, rows: np.ndarray, patches: Patches) -> np.ndarray:
         """Rows over `DISC`, back on the patches."""
         planes = np.zeros((len(rows), *SHAPE))
         planes[:, DISC] = rows
-        points = np.linalg.inv(self._matrices) @ (patches.points.reshape(2, -1) - self.centres[..., None])
+        points = np.linalg.inv(self.matrices) @ (patches.points.reshape(2, -1) - self.centres[..., None])
         indices = (points / EXTENT + 1) / 2 * (SHAPE[:, None] - 1)
         return interpolate(planes, indices).reshape(-1, *patches.points.shape[1:])

@@ -21,7 +21,14 @@ def add(commands: Commands) -> None:
     add_argument("--channel", type=Path, action="append", default=[], help="another contrast; may be repeated")
     add_argument("--click", type=float, nargs=3, metavar=("I", "J", "K"), help="the indices of a voxel in the cord")
     add_argument("--mask", type=Path, help="the cord, where this file is non-zero; replaces the search")
-    add_argument("--model", type=Path, help="a model from train-cord, in place of the one that ships")
+    add_argument("--seeds", type=Path, help="strokes to follow: 1 is white matter, 2 gray, 3 outside the cord")
+    add_argument(
+        "--model",
+        type=Path,
+        action="append",
+        default=[],
+        help="a model from train-cord; several networks vote",
+    )
 
     add_argument = new_command(
         commands,
@@ -41,3 +48,10 @@ def add(commands: Commands) -> None:
     )
     add_argument("-o", "--output", type=Path, required=True, help="the model file (.npz)")
     add_argument("--credit", default="", help="text to store in the model, such as the source of the scans")
+    add_argument(
+        "--subject",
+        action="append",
+        metavar="NAME",
+        help="for mdgru: whom a case shows; once for each case, or not at all",
+    )
+    add_argument("--start", type=Path, help="for mdgru: a network to train further")

@@ -75,5 +75,5 @@ def _degraded(views: np.ndarray, depth: np.ndarray, outside: np.ndarray, random:
         blur = random.uniform(0.3, 1.3) * np.array([0, 1, 0.7])
         noise = ndimage.gaussian_filter(random.normal(size=view.shape), blur)
         view[:] = ndimage.gaussian_filter(view, blur * random.random())
-        view += random.triangular(0, 0.3, 1.6) * level * noise / noise.std()
+        view[:] += random.triangular(0, 0.3, 1.6) * level * noise / noise.std()
     return views

@@ -1,4 +1,4 @@
-"""What the network sees: a square in the cord's own frame, high-pass filtered. Changing this changes the file format."""
+"""What the network sees: a square in the cord's own frame, high-pass filtered. Stored weights depend on it."""
 
 import numpy as np
 from scipy import ndimage
@@ -18,9 +18,13 @@ def input_count(channels: int) -> int:
     return 2 * channels + 3
 
 
+def channel_count(inputs: int) -> int:
+    return (inputs - 3) // 2
+
+
 def points_of(frames: Frames, grid: np.ndarray = GRID) -> np.ndarray:
     """Where each view's pixels lie on its patch."""
-    return np.einsum("nij,jyx->niyx", frames._matrices, grid) + frames.centres[..., None, None]
+    return np.einsum("nij,jyx->niyx", frames.matrices, grid) + frames.centres[..., None, None]
 
 
 def viewed(channels: np.ndarray, patches: Patches, points: np.ndarray) -> np.ndarray:
@@ -31,7 +35,7 @@ def viewed(channels: np.ndarray, patches: Patches, points: np.ndarray) -> np.nda
 def drawn(views: np.ndarray, frames: Frames, patches: Patches) -> np.ndarray:
     """A view per slice, back on the patches."""
     offsets = patches.points - frames.centres[..., None, None]
-    points = np.einsum("nij,njyx->niyx", np.linalg.inv(frames._matrices), offsets)
+    points = np.einsum("nij,njyx->niyx", np.linalg.inv(frames.matrices), offsets)
     return interpolate(views, (points / EXTENT + 1) / 2 * (SIDE - 1))
 
 

@@ -8,13 +8,25 @@ from voxelflow.cord.finding import Found
 from voxelflow.cord.gray import SLICE_WIDTH
 from voxelflow.cord.mdgru.network import Weights, logits_of
 from voxelflow.cord.mdgru.views import depth_of, drawn, gray_bright, inputs_of, points_of, viewed
+from voxelflow.cord.model import CordNetwork
 from voxelflow.cord.scan import Scan
+from voxelflow.errors import InputError
 from voxelflow.runtime import Runtime
 
 SLICES_AT_ONCE = 4
 
 
-def voted_odds(networks: Sequence[Weights], scan: Scan, found: Found, runtime: Runtime) -> tuple[np.ndarray, np.ndarray]:
+def check_channels(networks: Sequence[CordNetwork], scan: Scan) -> None:
+    if others := {network.channels for network in networks} - {len(scan.channels)}:
+        raise InputError(
+            f"The network was trained on {others.pop()} channels and the scan has {len(scan.channels)}; "
+            "give the same contrasts, in the same order."
+        )
+
+
+def voted_odds(
+    networks: Sequence[CordNetwork], scan: Scan, found: Found, runtime: Runtime
+) -> tuple[np.ndarray, np.ndarray]:
     """The log odds of cord, with those of the search, and of gray over white."""
     patches, frames = found.patches, found.interior.frames
     points = points_of(frames)
@@ -22,7 +34,8 @@ def voted_odds(networks: Sequence[Weights], scan: Scan, found: Found, runtime: R
     depth = patches.sample(depth_of(found.outlines, patches), points)
     inputs = inputs_of(viewed(channels, patches, points), depth, frames.sizes)
     inputs[:, : len(channels)] = patches.averaged_along(inputs[:, : len(channels)], SLICE_WIDTH)
-    votes = runtime.map_ranges(lambda start, stop: majority(networks, inputs[start:stop]), len(inputs), SLICES_AT_ONCE)
+    voters = [network.weights for network in networks]
+    votes = runtime.map_ranges(lambda start, stop: majority(voters, inputs[start:stop]), len(inputs), SLICES_AT_ONCE)
     cord, gray = (drawn(odds, frames, patches) for odds in np.concatenate(votes, 1))
     return found.odds + cord, gray
 
