@@ -4,14 +4,15 @@ import numpy as np
 import pytest
 import torch
 
-from support.necks import BAR, dices, neck
+from support.necks import BUTTERFLY, dices, neck
 from voxelflow import Cancelled, InputError, segment_cord, train_cord
 from voxelflow.cord.mdgru import training
 from voxelflow.cord.model import DEFAULT_PATH, load_cord_model
 
-NECKS = [neck(n, strokes=BAR, turn=0.3 * (n - 1), gray=(120, 80)[n % 2], slices=3 + n) for n in range(4)]
+TRIDENT = [*BUTTERFLY, ((0, 0.2), (0, -0.7), 0.6)]
+NECKS = [neck(n, strokes=TRIDENT, turn=0.3 * (n - 1), gray=(120, 80)[n % 2], slices=3 + n) for n in range(4)]
 CASES = [(one.image, one.truth, one.spacing) for one in NECKS]
-NEW = neck(7, strokes=BAR, noise=8)
+NEW = neck(7, strokes=TRIDENT, noise=8)
 
 
 def trained(cases=CASES, **options):
@@ -35,7 +36,7 @@ def test_a_tiny_network_learns_a_shape_that_the_default_model_lacks(network):
 
 
 def test_it_serves_for_dark_gray_matter_other_pixels_and_turned_cords(network):
-    other = neck(8, strokes=BAR, gray=80, pixel=0.35, turn=0.4)
+    other = neck(8, strokes=TRIDENT, gray=80, pixel=0.35, turn=0.4)
     assert dices(segment_cord(other.image, spacing=other.spacing, model=network).labels, other.truth)[1] > 0.8
 
 
@@ -62,12 +63,11 @@ def test_gray_matter_stays_inside_a_given_cord(network):
 
 
 def test_strokes_correct_the_result_and_draw_their_neighbours_along(network):
-    before, seeds = labels_by(network), np.zeros_like(NEW.truth)
-    seeds[1], seeds[3, ::2] = before[1] == 2, 3 * (before[3, ::2] > 0)
-    seeds[4, 0, 0] = 2
-    after = labels_by(network, seeds=seeds)
+    before, seeds = labels_by(network, slice_similarity=30), np.zeros_like(NEW.truth)
+    seeds[1], seeds[3], seeds[4, 0, 0] = before[1] == 2, 3 * (before[3] == 2), 2
+    after = labels_by(network, seeds=seeds, slice_similarity=30)
     assert np.array_equal(after[seeds > 0], np.choose(seeds[seeds > 0], [0, 1, 2, 0]))
-    assert (after[seeds == 0] == 2).sum() < (before[seeds == 0] == 2).sum()
+    assert (after[2] == 2).sum() < 0.8 * (before[2] == 2).sum()
     with pytest.raises(InputError, match="3 for outside"):
         labels_by(network, seeds=2 * seeds)
 

@@ -76,7 +76,7 @@ def train_cord(
         if settings.method == "ppca":
             return CordModel(*_shapes(examples, count, settings, runtime), count, str(credit))
         network = train_network(examples, subjects, first, Path(checkpoint) if checkpoint else None, settings, runtime)
-    return dataclasses.replace(network, credit="\n\n".join(filter(None, [str(credit), first and first.credit])))
+    return dataclasses.replace(network, credit=f"{credit}\n\n{first.credit if first else ''}".strip())
 
 
 def _shapes(examples: list[Example], count: int, settings: TrainCordOptions, runtime: Runtime) -> tuple[Ppca, Ppca]:

@@ -43,7 +43,7 @@ def logits_of(xp: ModuleType, weights: Weights, images: Array) -> Array:
     """From (batch, channels, rows, columns) to (batch, classes, rows, columns)."""
     values = xp.moveaxis(images, (0, 2), (3, 0))
     for layer in range(LAYERS):
-        swept = md_gru(xp, *(weights[f"{name}{layer}"] for name in ("input", "state", "gate_bias")), values)
+        swept = md_gru(xp, weights[f"input{layer}"], weights[f"state{layer}"], weights[f"gate_bias{layer}"], values)
         values = _mixed(weights[f"dense{layer}"], swept + _mixed(weights[f"residual{layer}"], values))
         values = values + weights[f"dense_bias{layer}"][..., None]
         if layer < LAYERS - 1:
