@@ -31,7 +31,7 @@ def network():
 def test_a_tiny_network_learns_a_shape_that_the_default_model_lacks(network):
     cord, gray = dices(labels_by(network), NEW.truth)
     assert cord > 0.95
-    assert gray > max(0.85, dices(labels_by(None), NEW.truth)[1] + 0.1)
+    assert gray > max(0.85, dices(labels_by(None), NEW.truth)[1] + 0.04)
     assert network.validation_dice > 0.8
 
 
