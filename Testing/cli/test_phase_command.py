@@ -14,7 +14,7 @@ from voxelflow.cli.main import main
 DATA = Path(__file__).parents[3] / "shared/data/phase"
 SCENE = head(np.random.default_rng(0), shape=(3, 32, 40))
 TIMES = (4, 8, 12)
-ECHOES = np.array([abs(SCENE.signal) * np.exp(1j * n * np.angle(SCENE.signal)) for n in (1, 2, 3)], np.complex64)
+ECHOES = np.array([abs(SCENE.signal) ** n * np.exp(1j * n * np.angle(SCENE.signal)) for n in (1, 2, 3)], np.complex64)
 
 
 @pytest.fixture(autouse=True)
@@ -72,6 +72,15 @@ def files_in_a_shells_order():
     return *(save(f"scan_e{n + 9}.nii", ECHOES[n]) for n in (1, 2, 0)), "--echo-times", *TIMES
 
 
+def plainly_numbered_files_in_a_shells_order():
+    return *(save(f"7T_scan{n + 9}.nii", ECHOES[n]) for n in (1, 2, 0)), "--echo-times", *TIMES
+
+
+def magnitudes_without_sidecars_listed_like_their_phases():
+    phases = [save(f"p{n}.nii", np.angle(ECHOES[n]), EchoTime=TIMES[n] / 1000) for n in (2, 0, 1)]
+    return *phases, "-m", *(save(f"m{n}.nii", abs(ECHOES[n])) for n in (2, 0, 1))
+
+
 @pytest.mark.parametrize(
     "form",
     [
@@ -81,6 +90,8 @@ def files_in_a_shells_order():
         slicer_sequence,
         siemens_files_with_sidecars,
         files_in_a_shells_order,
+        plainly_numbered_files_in_a_shells_order,
+        magnitudes_without_sidecars_listed_like_their_phases,
     ],
 )
 def test_every_form_of_a_scan_gives_the_same_maps(form, expected, capsys):
@@ -121,7 +132,7 @@ def test_masks_of_three_or_four_dimensions(shape):
 
 
 def test_phase_that_never_wraps_needs_its_period_or_a_sidecar(capsys):
-    phase = np.angle(ECHOES[0]) / 3
+    phase = SCENE.veins + np.linspace(0, 1, 40)
     assert run(save("p.nii", phase)) == 1
     assert "--period" in capsys.readouterr().err
     assert run("p.nii", "--period", 2 * np.pi) == 0
@@ -147,6 +158,10 @@ def test_a_field_maps_echo_time_is_the_difference(capsys):
         (lambda: [save("c.nii", ECHOES[0], EchoTime=20)], "seconds"),
         (lambda: [save("c.nii", ECHOES, EchoTime=0.004), "--maps", "frequency"], "needs --echo-times"),
         (lambda: [save(f"{n}_e{n % 2}.nii", ECHOES[n]) for n in range(3)], "files each"),
+        (lambda: [save("c.nii", ECHOES[0])] * 2, "listed twice"),
+        (lambda: [save("s_e1.nii", abs(ECHOES[0])), save("s_e1_ph.nii", np.angle(ECHOES[0]))], "apart"),
+        (lambda: [save(f"{kind}.nii", ECHOES[0].real, EchoTime=0.004, ImageType=[kind]) for kind in "MP"], "apart"),
+        (lambda: [save("m.nii", 900 * abs(ECHOES[0]))], "may also be the magnitude"),
         (lambda: [save("r.nii", ECHOES.real), "--imaginary", save("i.nii", ECHOES.imag[0])], "imaginary part"),
         (lambda: [save("c.nii", ECHOES[0]), "--mask", save("m.nii", np.zeros((3, 32, 40), np.uint8))], "empty"),
     ],

@@ -1,5 +1,6 @@
 """Reading phase scans as scanners and dcm2niix leave them. Needs SimpleITK but no numba, so Slicer can call it too."""
 
+import itertools
 import json
 import math
 import re
@@ -16,7 +17,8 @@ from voxelflow.errors import InputError
 from voxelflow.phase.encoding import Encoding, recognise
 from voxelflow.runtime import Runtime
 
-ECHO_IN_NAME = re.compile(r"(?:_e|echo-?)(\d+)(?=[_.])")
+ECHO_IN_NAME = re.compile(r"(?:_e|echo-?)(\d+)(?=[_.])", re.IGNORECASE)
+PHASE_IN_NAME = re.compile(r"_ph\.|_part-phase")
 
 
 @dataclass(frozen=True)
@@ -24,14 +26,16 @@ class Stack:
     """The volumes in one or more files.
 
     `values` is (k, j, i), (echoes or coils, k, j, i) or (coils, echoes, k, j, i). `grid` is a 3-D image with their
-    geometry. `echo_times`, in milliseconds, and `in_radians` come from BIDS sidecars.
+    geometry. `echo_times`, in milliseconds, and `in_radians` come from BIDS sidecars. `keys` are what the files
+    were sorted by, if anything.
     """
 
     values: np.ndarray
     grid: images.Image
     echo_times: tuple[float, ...] | None
     in_radians: bool
-    reordered: bool = False
+    marked_as_phase: bool = False
+    keys: Sequence[float] = ()
 
 
 @dataclass(frozen=True)
@@ -73,14 +77,15 @@ def read_scan(
         times = times or (second.echo_times if strengths.shape == values.shape else None)
     if echo_times:
         # Files that were put in order no longer stand beside the times as given.
-        times = tuple(sorted(echo_times) if first.reordered else echo_times)
+        times = tuple(sorted(echo_times) if list(first.keys) != sorted(first.keys) else echo_times)
     encoding = recognise(values, period, likely_radians=first.in_radians)
     return PhaseScan(values, strengths, first.grid.GetSpacing()[::-1], times, encoding, first.grid)
 
 
-def read_stack(paths: Sequence[Path], runtime: Runtime) -> Stack:
+def read_stack(paths: Sequence[Path], runtime: Runtime, keys: Sequence[float] = ()) -> Stack:
     """Several files are echoes, in the order of their sidecars' times, or else of the echo numbers in their names.
 
+    Failing those, `keys` sorts them like the files that they were listed beside.
     Files with the same echo are coils, and so is a further axis within each file.
     """
     files = [_read_file(path, runtime) for path in paths]
@@ -91,10 +96,15 @@ def read_stack(paths: Sequence[Path], runtime: Runtime) -> Stack:
     for path, file in zip(paths, files, strict=True):
         if file.values.shape != files[0].values.shape or not images.on_same_grid(file.grid, files[0].grid, path):
             raise InputError(f"{path}, of shape {file.values.shape}, is not on the same grid as {paths[0]}.")
+    if len({*paths}) < len(paths):
+        raise InputError(f"{max(paths, key=paths.count)} is listed twice; give each file once.")
     times = [file.echo_times[0] for file in files if file.echo_times and len(file.echo_times) == 1]
-    numbers = [float(found[-1]) for path in paths if (found := ECHO_IN_NAME.findall(path.name))]
-    keys = next(keys for keys in (times, numbers, range(len(files))) if len(keys) == len(files))
-    echoes = [[file.values for file, key in zip(files, keys, strict=True) if key == echo] for echo in sorted({*keys})]
+    keys = next((found for found in (times, _echo_numbers(paths), keys) if len(found) == len(files)), ())
+    order = keys or range(len(files))
+    echoes = [[file.values for file, key in zip(files, order, strict=True) if key == echo] for echo in sorted({*order})]
+    kinds = {file.marked_as_phase: path for path, file in zip(paths, files, strict=True)}
+    if len(echoes) < len(files) and len(kinds) > 1:
+        raise InputError(f"{kinds[True]} holds phase and {kinds[False]} does not; list phase and magnitude apart.")
     if len({*map(len, echoes)}) > 1:
         raise InputError(f"The echoes have {[*map(len, echoes)]} files each; give every echo of one scan and no more.")
     if files[0].values.ndim > (4 if len(echoes[0]) == 1 else 3):
@@ -106,12 +116,23 @@ def read_stack(paths: Sequence[Path], runtime: Runtime) -> Stack:
         files[0].grid,
         tuple(sorted({*times})) if keys is times else None,
         all(file.in_radians for file in files),
-        reordered=list(keys) != sorted(keys),
+        keys=keys,
     )
 
 
+def _echo_numbers(paths: Sequence[Path]) -> list[float]:
+    numbers = [float(found[-1]) for path in paths if (found := ECHO_IN_NAME.findall(path.name))]
+    if len(numbers) == len(paths):
+        return numbers
+    # A shell lists 10 before 2, so paths that differ in one number alone, and in its length, go by its value.
+    pieces = itertools.zip_longest(*(re.split(r"(\d+)", str(path)) for path in paths), fillvalue="")
+    differing = {piece for piece in pieces if len({*piece}) > 1}
+    texts = differing.pop() if len(differing) == 1 else ()
+    return [*map(float, texts)] if all(map(str.isdecimal, texts)) and len({*map(len, texts)}) > 1 else []
+
+
 def _read_beside(first: Stack, paths: Sequence[Path], runtime: Runtime) -> Stack:
-    second = read_stack(paths, runtime)
+    second = read_stack(paths, runtime, first.keys)
     if not images.on_same_grid(second.grid, first.grid, paths[0]):
         raise InputError(
             f"{paths[0]}, of size {second.grid.GetSize()}, is not on the grid of the phase, of size "
@@ -132,7 +153,8 @@ def _read_file(path: Path, runtime: Runtime) -> Stack:
         values = np.moveaxis(values, -1, 0)
     leading = [n for n in values.shape[: -min(image.GetDimension(), 3)] if n > 1]
     values, sidecar = values.reshape(*leading, *grid.GetSize()[::-1]), _sidecar(path)
-    return Stack(values, grid, _echo_times(sidecar, path), sidecar.get("Units") == "rad")
+    is_phase = bool(PHASE_IN_NAME.search(path.name) or re.search(r"\b(P|PHASE)\b", str(sidecar.get("ImageType"))))
+    return Stack(values, grid, _echo_times(sidecar, path), sidecar.get("Units") == "rad", is_phase)
 
 
 def sidecar_of(path: Path) -> Path:
