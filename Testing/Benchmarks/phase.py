@@ -108,6 +108,10 @@ def brain(options, product):
     for method in (method for method in METHODS if options.only in method):
         result, seconds = score.timed(product.filter_phase, wrapped, magnitude, method=method, **settings)
         yield method, vein_figures(result.combined, profiles) | {"time": seconds}
+    # The usual filters blur by half the scale, and the default by all of it.
+    for method, scale in (("max-flow", 2), ("unwrap", 8)):
+        result = product.filter_phase(wrapped, magnitude, method=method, scale=scale, **settings)
+        yield f"{method}_{scale}mm", vein_figures(result.combined, profiles)
 
 
 def large(options, product):

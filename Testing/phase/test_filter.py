@@ -114,7 +114,7 @@ def test_scanner_encodings_are_recognised(low, period, name):
     assert abs(wrap(result.local - run(SLICE).local)).mean() < 1e-3
 
 
-@pytest.mark.parametrize("period", [1000, 0.00735])
+@pytest.mark.parametrize("period", [1000, 100, 10, 2, 1, 0.00735])
 def test_an_unknown_range_is_never_stretched(period):
     stored = np.angle(SLICE.signal) * period / (2 * np.pi)
     with pytest.raises(InputError, match="option period"):
@@ -134,7 +134,20 @@ def test_a_shift_of_pi_on_alternate_slices_is_noticed_and_harmless(method):
     assert abs(wrap(shifted.local - plain.local)).mean() < 1e-3
 
 
-@pytest.mark.parametrize("fill", [np.nan, np.inf, 0, -np.pi])
+@pytest.mark.parametrize("offsets", [(0, 2.5, -1, 3, 0.4, -2), (0, 0, 0, 0.3, 0, 0), (0, 1, 0, 1, 0, 1)])
+def test_slices_may_each_have_an_offset_of_their_own(offsets):
+    phase = np.angle(SLAB.signal) + np.reshape(offsets, (6, 1, 1))
+    result = run(SLAB, phase)
+    assert SLAB.error(result.background - np.reshape(offsets, (6, 1, 1))) < 1.1 * SLAB.error(run(SLAB).background)
+    assert abs(wrap(result.background + result.local - phase))[SLAB.mask].max() < 1e-5
+
+
+def test_a_steep_field_in_a_late_echo_is_not_called_an_alternation():
+    signal = [SLAB.signal * np.exp(1j * step * np.arange(6))[:, None, None] for step in (1, 3)]
+    assert filter_phase(signal, spacing=SLAB.spacing, echo_times=(5, 15)).hints == ()
+
+
+@pytest.mark.parametrize("fill", [np.nan, np.inf, 0, -np.pi, 0.0015])
 def test_nan_and_filled_background_are_no_data(fill):
     box = np.pad(np.ones((50, 60), bool), ((23, 23), (18, 18)))
     phase = np.angle(SLICE.signal)
@@ -142,6 +155,27 @@ def test_nan_and_filled_background_are_no_data(fill):
     result = filter_phase(np.where(box, phase, fill), spacing=SLICE.spacing)
     np.testing.assert_array_equal(result.mask, box)
     np.testing.assert_array_equal(result.local, filter_phase(phase, spacing=SLICE.spacing, mask=box).local)
+
+
+def test_filled_slices_are_no_data():
+    phase = np.angle(SLAB.signal)
+    phase[0] = 0
+    assert run(SLAB, phase).mask.any((1, 2)).tolist() == [False] + [True] * 5
+
+
+@pytest.mark.parametrize("level", [0, -np.pi, 1])
+@pytest.mark.parametrize("vein", ["none", "sharp", "bell", "oblique"])
+def test_the_flat_background_of_a_noise_free_image_is_data(vein, level):
+    y, x = np.indices((64, 64), np.float32) - 32
+    shapes = {"none": 0 * x, "sharp": x == 0, "bell": np.exp(-(x**2)), "oblique": (1 - abs(x + 0.37 * y) / 2).clip(0)}
+    result = filter_phase(level + 0.6 * shapes[vein], spacing=(0.5, 0.5))
+    assert result.mask.all()
+    assert abs(result.local - 0.6 * shapes[vein]).max() < 0.05
+
+
+def test_the_levels_of_a_coarsely_stored_phase_are_data():
+    degrees = np.rint(0.2 * np.indices((64, 64))[1] + np.random.default_rng(0).normal(0, 0.2, (64, 64)))
+    assert filter_phase(degrees, spacing=(1, 1), period=360).mask.all()
 
 
 @pytest.mark.parametrize("method", ["max-flow", "unwrap", "laplacian", "homodyne"])
@@ -161,6 +195,21 @@ def test_the_mask_from_the_magnitude_is_the_tissue_with_its_dark_spots(snr):
     mask = filter_phase(signal, spacing=scene.spacing).mask
     assert mask[60:66, 60:66].all()
     assert (mask != scene.mask).mean() < 0.04
+
+
+def test_the_mask_keeps_clear_tissue_far_from_a_surface_coil():
+    y, x = np.indices((96, 96))
+    disc = np.hypot(y - 48, x - 48) < 40
+    signal = disc * np.exp(0.3j * y - x / 20) + noise(np.random.default_rng(0), disc.shape) / 2000
+    mask = filter_phase(signal, spacing=(1, 1)).mask
+    assert mask[disc].mean() > 0.99
+    assert mask[~disc].mean() < 0.05
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_unwrapped_radians_are_taken_as_they_are(masked):
+    phase = (SLAB.background + SLAB.veins) * (SLAB.mask if masked else 1)
+    assert SLAB.error(run(SLAB, phase).background) < 0.05
 
 
 def test_phase_alone_is_enough():

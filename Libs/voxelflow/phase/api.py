@@ -82,11 +82,11 @@ def filter_phase(
         strength = combination.overall_strength(series, runtime)
         tissue = _tissue(series, layout.volume(strength), runtime)
         background, local = np.zeros(series.shape, np.float32), np.zeros(series.shape, np.float32)
-        alternated = False
+        alternated = True  # a steep field may look so in late echoes, but not in all
         for done, at in enumerate(volumes):
             stage = runtime.stage(0.95 * done / len(volumes), 0.95 * (done + 1) / len(volumes))
             outputs = layout.series(background)[at], layout.series(local)[at]
-            alternated |= split_volume(series, at, tissue, scale, solver, stage, *outputs)
+            alternated &= split_volume(series, at, tissue, scale, solver, stage, *outputs)
         used, combined = combination.combined_phase(series, layout.series(local), settings, runtime)
         if not used.any():
             raise InputError(
@@ -120,5 +120,5 @@ def _tissue(series: Series, strength: np.ndarray, runtime: Runtime) -> np.ndarra
         return np.broadcast_to(True, strength.shape)
     some = slice(len(strength) // 16, None, len(strength) // 8 + 1)
     first = 0 if series.echo_times is None else int(series.echo_times.argmin())
-    radians, weights = series.polar((0, first, some))
+    radians, weights = series.polar((0, first, some), series.fills((0, first)))
     return masks.tissue(strength, phasor(radians) * (weights > 0), some, runtime)

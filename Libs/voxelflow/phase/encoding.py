@@ -51,6 +51,8 @@ def recognise(phase: np.ndarray, period: float = 0, *, likely_radians: bool = Fa
         f"The phase runs from {low:.6g} to {high:.6g}, which fits no known encoding. Set the option period (--period) "
         f"to the change that makes one full turn: {TURN:.6g} for radians, or about {high - low:.6g} if it wraps from "
         "one end of this range to the other. Phase that the scanner has filtered needs no more filtering."
+        + " With no negative values, this may also be the magnitude."
+        * (low >= 0)
     )
 
 
@@ -70,15 +72,19 @@ def _some_rows(phase: np.ndarray) -> np.ndarray:
     return np.nan_to_num(phase[rows].astype(float), posinf=0, neginf=0)
 
 
-def _is_whole(phase: np.ndarray) -> bool:
-    rows = _some_rows(phase)
-    return bool(rows.any() and (rows == np.rint(rows)).all())
-
-
 def _could_be_radians(phase: np.ndarray, span: float) -> bool:
-    """Shifted or unwrapped radians are alike from voxel to voxel; larger units, read as radians, are noise."""
-    if span <= TURN * (1 + TOLERANCE):
-        return not 0 < span < SMALLEST_RADIANS
-    steps = np.diff(_some_rows(phase))
-    steps = steps[steps != 0]
-    return not _is_whole(phase) and (not steps.size or bool(np.cos(steps).mean() > 0.05))
+    """Shifted or unwrapped radians are alike from voxel to voxel, and wrap only by whole turns."""
+    if not span or abs(span - TURN) <= TOLERANCE * TURN:
+        return True
+    rows = _some_rows(phase)
+    rows[rows == 0] = np.nan  # a filled background
+    values, steps = rows[np.isfinite(rows)], np.diff(rows)
+    steps = steps[abs(steps) > 0]
+    if span < SMALLEST_RADIANS or not steps.size:
+        return span >= SMALLEST_RADIANS
+    # Values that cover their range and leap from one end of it to the other wrap there.
+    wraps = np.histogram(values, 16)[0].min() > 0.002 * values.size and (abs(steps) > 0.9 * span).sum() >= 3
+    if span < TURN:
+        return not wraps
+    rival = np.cos(steps * (TURN / span)).mean() if wraps and abs(steps).max() > TURN * (1 + TOLERANCE) else 0
+    return bool((values != np.rint(values)).any() and np.cos(steps).mean() > max(rival, 0.05))

@@ -18,7 +18,8 @@ from voxelflow.runtime import Runtime
 BLUR = 0.5
 SMOOTHNESS = 0.2
 
-OPPOSED = 0.4
+OPPOSED = COHERENT = 0.4
+SUDDEN = 0.4  # radians
 
 
 def split_volume(
@@ -32,10 +33,10 @@ def split_volume(
     local: np.ndarray,
 ) -> bool:
     """Fill in the two outputs, with NaN in `local` where there is no data. Returns whether the slices alternate."""
-    signal = np.empty(tissue.shape, np.complex64)
+    signal, fills = np.empty(tissue.shape, np.complex64), series.fills(at)
 
     def load(k: int) -> None:
-        radians, weights = series.polar((at[0], at[1], slice(k, k + 1)))
+        radians, weights = series.polar((at[0], at[1], slice(k, k + 1)), fills)
         values = phasor(radians) * (weights * tissue[k])
         local[k] = np.where(values != 0, radians, np.nan)
         # With no magnitude, noise shows in the phase alone.
@@ -47,21 +48,33 @@ def split_volume(
     # A Fourier transform would join the opposite sides of a tight box.
     box = np.s_[:] if solver.options.method in FILTERS else ndimage.find_objects((signal != 0).view(np.int8))[0]
     signal, background, local = np.ascontiguousarray(signal[box]), background[box], local[box]
-    if shifted := _alternates(signal):
-        signal[1::2] *= -1
+    shifts, alternates = _slice_shifts(signal)
+    if shifts.any():
+        signal *= phasor(-shifts)
     found = _volume_background(signal, series.layout.spacing, scale, solver, runtime)
-    found[1::2] += np.pi * shifted
+    found += shifts
     by_slices(runtime, lambda found, phase: np.where(np.isnan(phase), 0, wrapped(found)), background, found, local)
     by_slices(runtime, lambda phase, found: wrapped(phase - found), local, local, found)
-    return shifted
+    return alternates
 
 
-def _alternates(signal: np.ndarray) -> bool:
-    """Whether neighbouring slices are opposed in most places."""
-    coarse = signal[:, ::3, ::3]
-    agreement = (unit(coarse[1:]) * unit(coarse[:-1]).conj()).real
+def _slice_shifts(signal: np.ndarray) -> tuple[np.ndarray, bool]:
+    """An angle for each slice that brings it in line with its neighbours, and whether every other one is opposed."""
+    coarse, shifts = signal[:, ::3, ::3], np.zeros((len(signal), 1, 1), np.float32)
+    if len(signal) < 3:
+        return shifts, False
     weights = np.minimum(abs(coarse[1:]), abs(coarse[:-1]))
-    return bool(len(signal) > 2 and (weights * (agreement + OPPOSED)).sum(dtype=float) < 0)
+    advances = unit(coarse[1:]) * unit(coarse[:-1]).conj() * (weights / np.maximum(weights.max(), 1e-30))
+    # A field's advance differs across a slice, but hardly from one slice to the next.
+    changes = advances[1:] * advances[:-1].conj()
+    total = changes.sum((1, 2))
+    bends = np.angle(total) * (abs(total) > COHERENT * abs(changes).sum((1, 2)))
+    # Where the field itself bends, it does so gently and evenly.
+    steps = np.append(0, bends.cumsum()) * (abs(np.append(wrapped(np.diff(bends)), bends / 2)).max() > SUDDEN)
+    overall = advances.sum((1, 2)) @ phasor(-steps)
+    alternates = bool(advances.real.sum() < -OPPOSED * abs(advances).sum())
+    shifts[1:, 0, 0] = wrapped((steps + (np.angle(overall) if steps.any() else np.pi * alternates)).cumsum())
+    return shifts, alternates
 
 
 def _volume_background(

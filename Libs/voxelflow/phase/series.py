@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from voxelflow import checks
 from voxelflow.errors import InputError
 from voxelflow.phase.encoding import TURN, Encoding, recognise
-from voxelflow.phase.masks import unfilled
+from voxelflow.phase.masks import fill_values, unfilled
 from voxelflow.phase.options import PhaseOptions
 from voxelflow.phase.smoothing import sample, wrapped
 
@@ -56,13 +56,16 @@ class Series:
         values = abs(self.magnitude[at]) if np.iscomplexobj(self.magnitude) else self.magnitude[at]
         return np.where((values > 0) & (values < np.inf), values, 0).astype(np.float32, copy=False)
 
-    def polar(self, at: tuple[int, int, slice]) -> tuple[np.ndarray, np.ndarray]:
+    def fills(self, at: tuple[int, ...]) -> list[float]:
+        return [] if np.iscomplexobj(self.phase) else fill_values(self.phase[at], self.encoding.period)
+
+    def polar(self, at: tuple[int, int, slice], fills: list[float]) -> tuple[np.ndarray, np.ndarray]:
         """Some slices of one volume: float32 radians, and a magnitude that is 0 where there is no data."""
         stored, period = self.phase[at], self.encoding.period
         if np.iscomplexobj(stored):
             data, stored = np.isfinite(stored) & (stored != 0), np.angle(stored)
         else:
-            data = unfilled(stored, period)
+            data = unfilled(stored, fills)
         radians = wrapped(np.where(data, stored, 0) * np.float64(self.sign * TURN / period)).astype(np.float32)
         return radians, self.strength(at) * (data if self.mask is None else data & self.mask[at])
 
