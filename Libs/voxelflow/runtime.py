@@ -2,8 +2,9 @@
 
 import contextlib
 import itertools
+import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -88,6 +89,12 @@ class Runtime:
                 f"Too little memory: this needs about {needed / 1e9:.3g} GB and {available / 1e9:.3g} GB "
                 f"is available. {MEMORY_REMEDY}"
             )
+
+
+def log_hints(hints: Iterable[str]) -> None:
+    """For functions that return a bare array."""
+    for hint in hints:
+        logging.getLogger("voxelflow").warning(hint)
 
 
 def core_count() -> int:

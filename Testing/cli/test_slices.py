@@ -78,6 +78,7 @@ def test_a_dicom_series_with_a_doubled_gap_uses_positions_and_not_thickness(caps
     assert run("interpolate series -o out.nrrd --factor 3") == 0
     output = sitk.ReadImage("out.nrrd")
     assert (output.GetOrigin()[2], output.GetSpacing()[2]) == pytest.approx((40, 1))
+    assert output.GetPixelID() == sitk.sitkInt16
     assert np.array_equal(voxels("out.nrrd")[heights], VOLUME[[0, 1, 2, 4, 5]])
     assert run("fill tube.nrrd --image series -o filled.nrrd") == 1
     assert "unevenly spaced" in capsys.readouterr().err

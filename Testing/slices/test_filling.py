@@ -205,3 +205,61 @@ def test_progress_rises_to_one_and_cancel_stops():
     assert seen[-1] == 1
     with pytest.raises(Cancelled):
         fill_between_slices(every(10, LEANING), spacing=UNIT, cancel=lambda: True)
+
+
+def test_a_segment_drawn_inside_another_on_other_slices_is_filled():
+    organ, lesion = tube(24, 48, 22), tube(24, 48, 5) & (abs(Z - 15) <= 6)[:, None, None]
+    drawn = every(30, 1 * organ) + every(12, 2 * lesion, start=9)
+    for image in (None, noisy(1.0 * organ + lesion)):
+        filled = fill_between_slices(drawn, image, spacing=UNIT)
+        assert dice(filled == 2, lesion) > 0.95
+        assert dice(filled > 0, organ) > 0.98
+
+
+def test_a_stray_voxel_is_no_key_slice():
+    drawn = every(10, LEANING)
+    drawn[15, 2, 90] = 1
+    result = fill_segments(drawn, spacing=UNIT)
+    assert dice(result.labels > 0, LEANING > 0) > 0.97
+    assert "stray voxels" in result.hints[0]
+
+
+@pytest.mark.parametrize("speck", [(2, 24, 48), (2, 2, 90)])
+def test_a_speck_does_not_make_a_finished_segment_grow(speck):
+    ball = tube(24, 48, np.sqrt((100 - (Z - 18) ** 2).clip(0)))
+    ball[speck] = True
+    assert np.array_equal(fill_between_slices(ball, spacing=UNIT), ball)
+
+
+def test_neighbouring_thick_slices_and_round_brushes_are_recognised():
+    pairs = LEANING * np.isin(Z, [0, 1, 10, 11])[:, None, None]
+    assert fill_between_slices(pairs, spacing=(5, 0.7, 0.7))[5, 24, 35]
+    brushed = tube(24, 48, np.array([7, 6.5, 5, 0, 0, 0, 0, 0, 5, 6.5])[Z % 10] * (abs(Z - 15) < 8))
+    assert fill_between_slices(brushed, spacing=UNIT)[8:23, 24, 48].all()
+
+
+def test_crossing_contours_may_be_thick_or_neighbours():
+    ball = ((np.indices((37, 37, 37)) - 18) ** 2).sum(0) < 16.5**2
+    drawn = every(8, ball, 0, 2) | every(18, ball, 2, 0)
+    assert dice(fill_between_slices(drawn | every(99, ball, 0, 11), spacing=UNIT), ball) > 0.93
+    drawn, ball = (np.kron(volume, np.ones((2, 2, 2), bool)) for volume in (drawn, ball))
+    assert dice(fill_between_slices(drawn, spacing=UNIT), ball) > 0.93
+
+
+@pytest.mark.parametrize(("radius", "shift", "gap"), [(4, 12, 2), (8, 24, 5), (8, 40, 10)])
+def test_contours_far_apart_on_close_slices_are_joined(radius, shift, gap):
+    truth = tube(24, 15 + shift * np.arange(gap + 1) / gap, radius, (gap + 1, 48, 96))
+    assert dice(fill_between_slices(every(gap, truth), spacing=UNIT), truth) > 0.9
+
+
+def test_a_gap_that_stays_empty_is_reported():
+    truth = tube(24, 8 + 20 * np.arange(5), 2, (5, 48, 96))
+    result = fill_segments(every(4, truth), spacing=UNIT)
+    empty = np.count_nonzero(~result.labels.any((1, 2)))
+    assert [f"stays empty on {empty} slices" in hint for hint in result.hints] == [True]
+
+
+def test_a_wall_one_pixel_thick_stays_closed():
+    radius = 12 + Z / 3
+    filled = fill_between_slices(every(10, tube(24, 48, radius + 1) & ~tube(24, 48, radius)), spacing=UNIT)
+    assert (filled.sum((1, 2)) > 0.6 * 2 * np.pi * radius).all()

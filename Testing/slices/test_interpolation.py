@@ -211,3 +211,20 @@ def test_the_check_reports_the_errors_of_left_out_slices():
     assert f"{check.gain:.0%} less error" in str(check)
     with pytest.raises(InputError, match="at least three"):
         check_interpolation(volume[:2], spacing=THICK)
+
+
+@pytest.mark.parametrize("radius", [1.5, 3, 5, 12])
+def test_carried_labels_keep_their_volume(radius):
+    z, y, x = np.indices((9, 32, 32))
+    ball = (5 * z - 20) ** 2 + (y - 16) ** 2 + (x - 16) ** 2 < radius**2
+    carried = resample_slices(1.0 * ball, spacing=(5, 1, 1), labels=ball).labels
+    assert carried.sum() == pytest.approx(5 * ball.sum(), rel=0.12)
+
+
+@pytest.mark.parametrize(
+    "positions", [np.round(0.625 * np.arange(20), 2), np.round(1.25 * np.arange(20), 1), [0, 2.5, 5.5, 8.5, 11]]
+)
+def test_rounded_and_mixed_positions_are_all_kept(positions):
+    pixel = np.diff(positions).min() / 2.3
+    result = resample_slices(smooth_noise((len(positions), 4, 4)), spacing=(9, pixel, pixel), positions=positions)
+    assert np.array_equal(result.positions[result.acquired], positions)

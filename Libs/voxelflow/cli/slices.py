@@ -25,7 +25,7 @@ from voxelflow.cli.label_maps import (
 from voxelflow.errors import InputError
 from voxelflow.files import replacing
 from voxelflow.runtime import Runtime, running
-from voxelflow.slices.plan import acquired_positions, axis_of
+from voxelflow.slices.plan import acquired_positions, axis_of, is_even
 
 
 def interpolate(arguments: argparse.Namespace) -> list[dict[str, Any]]:
@@ -41,8 +41,10 @@ def interpolate(arguments: argparse.Namespace) -> list[dict[str, Any]]:
     with running(options) as runtime, shell.progress_bar(quiet=arguments.quiet) as progress:
         scan = images.three_dimensional(images.read_as_stored(arguments.image, runtime, uneven=True), arguments.image)
         channels, geometry = images.components(scan), _geometry(scan, arguments)
+        if arguments.image.is_dir() and np.array_equal(channels, channels.clip(-(2**15), 2**15 - 1).round()):
+            channels = channels.astype(np.int16)  # DICOM is read as float, in case slices have slopes
         gaps = abs(np.diff(geometry["positions"]))
-        uneven = np.ptp(gaps) > 0.02 * gaps.min()
+        uneven = not is_even(geometry["positions"])
         if uneven and options.factor and not options.target_spacing:
             # Files hold even grids only.
             options = options.changed(factor=0, target_spacing=gaps.min() / options.factor)
@@ -61,7 +63,7 @@ def interpolate(arguments: argparse.Namespace) -> list[dict[str, Any]]:
                 raise InputError(f"The slices are uneven, so {arguments.labels} must be on the image's own grid.")
             marks = read_label_map(arguments.labels, scan, runtime)
         result = voxelflow.resample_slices(channels, labels=marks.voxels if marks else None, **keywords)
-        step = abs(result.positions[-1] - result.positions[0]) / max(len(result.positions) - 1, 1) or gaps.min()
+        step = abs(result.positions[-1] - result.positions[0]) / (len(result.positions) - 1)
         grid = _grid(scan, result.volume.shape[1:], result.axis, step)
         with contextlib.ExitStack() as files:
             volume = result.volume[0] if len(channels) == 1 else np.moveaxis(result.volume, 0, -1)
@@ -86,7 +88,7 @@ def _geometry(scan: Image, arguments: argparse.Namespace) -> dict[str, Any]:
     )
     if positions is None and scan.HasMetaDataKey(images.POSITIONS):
         stored = np.array(scan.GetMetaData(images.POSITIONS).split(), float)
-        if np.ptp(np.diff(stored, prepend=-spacing[0])) > 0.02 * spacing[0]:
+        if len(stored) > 1 and not is_even(stored):
             if arguments.axis and axis:
                 raise InputError(f"The slices in {arguments.image} are unevenly spaced; interpolate along k first.")
             axis, positions = 0, stored

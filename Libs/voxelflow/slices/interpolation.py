@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from voxelflow import checks
-from voxelflow.runtime import Cancel, Progress, running
+from voxelflow.runtime import Cancel, Progress, log_hints, running
 from voxelflow.slices import plan
 from voxelflow.slices.blending import InPlace
 from voxelflow.slices.carrying import Carrier
@@ -40,7 +40,7 @@ class Interpolation:
 def interpolate_slices(
     volume: ArrayLike, factor: int | None = None, *, spacing: Sequence[float], axis: int | None = None, **keywords: Any
 ) -> np.ndarray:
-    """The volume with each gap divided into `factor`, or made isotropic. Keywords are those of `resample_slices`.
+    """The volume with each gap divided into `factor`, or made isotropic. See `resample_slices`; its hints are logged.
 
     Examples
     --------
@@ -49,7 +49,9 @@ def interpolate_slices(
     """
     if factor is not None:
         dataclasses.replace(dict(InterpolateOptions.declared())["factor"], minimum=1).check("factor", factor)
-    return resample_slices(volume, spacing=spacing, axis=axis, factor=factor or 0, **keywords).volume
+    result = resample_slices(volume, spacing=spacing, axis=axis, factor=factor or 0, **keywords)
+    log_hints(result.hints)
+    return result.volume
 
 
 def resample_slices(
@@ -110,8 +112,7 @@ def resample_slices(
             new_voxels[new], new_labels[new] = voxels[old], old_labels[old]
 
         def fill(gap: int, blender: InPlace) -> None:
-            length = stack.positions[gap + 1] - stack.positions[gap]
-            carriers = [Carrier(pair, stack.pixel, length) for pair in old_labels[gap : gap + 2].swapaxes(0, 1)]
+            carriers = [Carrier(pair, stack.pixel) for pair in old_labels[gap : gap + 2].swapaxes(0, 1)]
             for new in np.flatnonzero((gaps == gap) & ~acquired):
                 new_voxels[new] = stack.voxels_of(blender.at(s := float(shares[new])))
                 if carriers:

@@ -11,8 +11,8 @@ from voxelflow import checks
 from voxelflow.errors import InputError
 from voxelflow.slices.options import InterpolateOptions
 
-# Scanners round positions, so a slice this close to a grid point, in steps, lies on it.
-ON_GRID = 0.02
+# Scanners round positions: by a small share of a gap, or to one decimal of a millimetre.
+JITTER, DECIMAL = 0.02, 0.1
 ROUNDING = 1e-6
 
 
@@ -63,14 +63,21 @@ def plan(
     if options.factor:
         _check_size(count := (len(acquired) - 1) * options.factor + 1, slice_voxels)
         wanted = np.interp(np.arange(count) / options.factor, np.arange(len(acquired)), acquired)
-        return Plan(wanted, _even_step(wanted), [])
+        return Plan(wanted, _even_step(acquired) / options.factor, [])
     target, distances = options.target_spacing or min(pixel), abs(acquired - acquired[0])
+    if options.grid == "acquired" and is_even(acquired):
+        distances = np.linspace(0, distances[-1], len(distances))
     _check_size(distances[-1] / target + 1, slice_voxels)
     step = target if options.grid == "exact" else _step_through(distances, target)
     _check_size(count := int(distances[-1] / step + ROUNDING) + 1, slice_voxels)
+    if count < 2:
+        raise InputError(
+            f"The target spacing is {step:g} mm and the slices span {distances[-1]:g} mm; give a smaller one."
+        )
     wanted = acquired[0] + np.sign(acquired[-1] - acquired[0]) * step * np.arange(count)
     nearest = np.rint(distances / step).astype(int)
-    kept = (abs(distances / step - nearest) <= (ROUNDING if options.grid == "exact" else ON_GRID)) & (nearest < count)
+    tolerance = ROUNDING * step if options.grid == "exact" else _tolerance(distances, step)
+    kept = (abs(distances - nearest * step) <= tolerance) & (nearest < count)
     wanted[nearest[kept]] = acquired[kept]
     hints = []
     if not kept.all():
@@ -83,15 +90,16 @@ def plan(
 
 
 def _step_through(distances: np.ndarray, target: float) -> float:
-    """The step nearest to `target` that meets every acquired slice, if there is one within a factor of two."""
+    """The step nearest to `target` that meets every acquired slice, if there is one that is not much finer."""
     gaps = np.diff(distances)
     ideal = gaps.min() / target
-    divisors = range(max(math.ceil(ideal / 2), 1), math.floor(2 * max(ideal, 1)) + 1)
+    divisors = range(max(math.ceil(ideal / 2), 1), math.floor(2.5 * max(ideal, 1)) + 1)
     for divisor in sorted(divisors, key=lambda divisor: abs(math.log(divisor / ideal)))[:20]:
         steps = np.rint(gaps / gaps.min() * divisor).cumsum()
         step = float(distances[-1] / steps[-1])
+        meets = abs(distances[1:] - steps * step).max() <= _tolerance(distances, step)
         # Two slices that nearly coincide would otherwise make the whole grid that fine.
-        if (abs(distances[1:] / step - steps) <= ON_GRID).all() and step >= min(target, np.median(gaps)) / 2:
+        if meets and step >= min(target, np.median(gaps)) / 2.5:
             return step
     return float(distances[-1] / max(round(distances[-1] / target), 1))
 
@@ -110,9 +118,18 @@ def _within(acquired: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return wanted
 
 
+def is_even(positions: np.ndarray) -> bool:
+    even, step = np.linspace(positions[0], positions[-1], len(positions), retstep=True)
+    return bool(abs(positions - even).max() <= np.clip(DECIMAL, JITTER * abs(step), 5 * JITTER * abs(step)))
+
+
 def _even_step(positions: np.ndarray) -> float:
-    steps = np.diff(positions)
-    return float(abs(steps.mean())) if steps.size and np.ptp(steps) < ON_GRID * abs(steps.mean()) else math.nan
+    return float(abs(np.diff(positions).mean())) if is_even(positions) else math.nan
+
+
+def _tolerance(distances: np.ndarray, step: float) -> float:
+    """How far from a grid point a slice may be, and still lie on it."""
+    return JITTER * min(np.diff(distances).min(), step)
 
 
 def _check_size(slices: float, slice_voxels: int) -> None:

@@ -100,7 +100,9 @@ class Stack:
 
     def levelled(self, pair: Planes) -> Planes:
         """Two slices' planes with a spread of about 1 in each channel."""
-        return pair * self.processor.upload(1 / np.concatenate([self.contrast, self.contrast]))
+        limit = self.processor.upload(np.concatenate([self.contrast, self.contrast]))
+        # Values such as -3e38, for no data, must not overflow when squared.
+        return pair.clip(-1e7 * limit, 1e7 * limit) / limit
 
     def voxels_of(self, planes: Planes) -> np.ndarray:
         """Back in the volume's type: rounded, and never wrapped around."""

@@ -1,6 +1,6 @@
 """`fill_between_slices` and `fill_segments`."""
 
-import logging
+import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from voxelflow import checks
 from voxelflow.errors import InputError
-from voxelflow.runtime import Cancel, Progress, running
+from voxelflow.runtime import Cancel, Progress, log_hints, running
 from voxelflow.slices.devices import choose_processor
 from voxelflow.slices.filling.scores import MARGIN, Scorer, box_around
 from voxelflow.slices.filling.segments import NothingToFillError, segment_scores
@@ -51,8 +51,7 @@ def fill_between_slices(
     [1, 1, 1, 1, 1]
     """
     filling = fill_segments(labels, image, spacing=spacing, axis=axis, **keywords)
-    for hint in filling.hints:
-        logging.getLogger("voxelflow").warning(hint)
+    log_hints(filling.hints)
     return filling.labels
 
 
@@ -112,22 +111,27 @@ def fill_segments(
         part, marked = checks.as_3d(filled)[box], marked[box]
         runtime.require_memory(part.size * BYTES_PER_VOXEL)
         values = _chosen(checks.label_values("labels", part[marked]).tolist(), only)
+        sizes = _counts(part[marked])
         blocked = marked if allowed is None else marked | ~checks.as_3d(allowed)[box]
         channels = (channels if len(shape) == 3 else channels[:, None])[:, *box]
-        grid, claims = TileGrid(part.shape), {}
+        grid, claims, held = TileGrid(part.shape), {}, {}
+        scorer = Scorer(processor, settings.image_weight, runtime)
         for done, value in enumerate(values):
             runtime.report(0.85 * done / len(values))
-            inside = part == value
+            inside, name = part == value, (names or {}).get(value, f"Label {value}")
             own = box_around(inside, margins)
             try:
-                scores = segment_scores(
-                    inside[own], channels[:, *own], steps, along, Scorer(processor, settings.image_weight, runtime)
-                )
+                scores, remarks = segment_scores(inside[own], channels[:, *own], steps, along, scorer)
             except NothingToFillError as cause:
-                hints.append(f"{(names or {}).get(value, f'Label {value}')} {cause}")
+                hints.append(f"{name} {cause}")
                 continue
+            hints += (f"{name} {remark}" for remark in remarks)
+            held[value] = _counts(part[own][marked[own] & (scores > 0)])
             scores[blocked[own] & ~inside[own]] = -np.inf
             claims[value] = Claim.of(grid, scores, [side.start for side in own])
+        for outer, inner in itertools.permutations(claims, 2):
+            if sizes[inner] / 2 < held[outer].get(inner, 0) and sizes[inner] < sizes[outer]:
+                claims[outer].give_way_to(claims[inner])
         if claims:
             solution = settle(grid, list(claims.values()), channels, steps, settings, runtime.stage(0.85, 1))
             np.copyto(part, np.array([0, *claims], part.dtype).take(solution.labels), where=~blocked)
@@ -142,3 +146,7 @@ def _chosen(present: list[int], only: Iterable[int] | None) -> list[int]:
     if missing := [value for value in wanted if value not in present]:
         raise InputError(f"only names label {missing[0]}, which is not drawn anywhere.")
     return [value for value in present if value in wanted]
+
+
+def _counts(values: np.ndarray) -> dict[int, int]:
+    return dict(zip(*(each.tolist() for each in np.unique(values, return_counts=True)), strict=True))

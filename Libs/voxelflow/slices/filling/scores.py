@@ -8,6 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from voxelflow.runtime import Runtime
+from voxelflow.segmentation.strokes import bounding_box
 from voxelflow.slices.filling.cues import image_cues
 from voxelflow.slices.filling.guide import Guide
 from voxelflow.slices.filling.keys import Keys
@@ -30,9 +31,8 @@ class _Carried(NamedTuple):
 
 
 def box_around(inside: np.ndarray, margins: Sequence[int]) -> tuple[slice, ...]:
-    axes = range(inside.ndim)
-    found = (np.flatnonzero(inside.any(tuple(other for other in axes if other != axis))) for axis in axes)
-    return tuple(slice(max(at[0] - margin, 0), at[-1] + 1 + margin) for at, margin in zip(found, margins, strict=True))
+    sides = zip(bounding_box(inside), margins, strict=True)
+    return tuple(slice(max(side.start - margin, 0), side.stop + margin) for side, margin in sides)
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Scorer:
             s = np.arange(1, last - first, dtype=np.float32)[:, None, None] / (last - first)
             distance, ends = np.sqrt(s * (1 - s)) * (last - first) * steps[0], shapes.depths[gap : gap + 2]
             between = scores[first + 1 : last]
-            between[:] = SHAPE * _firmness(self.processor.download(shapes.between(gap)), distance)
+            between[:] = SHAPE * _firmness(shapes.between(gap), distance)
             if guide is None:
                 return None
             reached = np.maximum(between.max(0), ends.max(0)) > 0

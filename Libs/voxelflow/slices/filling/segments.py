@@ -5,11 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from voxelflow.slices.filling.keys import Keys, crossing_keys, stacked_runs
+from voxelflow.slices.filling.keys import SPECK, THICKEST_CROSSING, Keys, crossing_keys, stacked_runs
 from voxelflow.slices.filling.oblique import Frame, NotParallelError, oblique_frame
 from voxelflow.slices.filling.scores import CERTAIN, MARGIN, Scorer
-
-SPECK = 10  # voxels
 
 
 class NothingToFillError(Exception):
@@ -18,9 +16,9 @@ class NothingToFillError(Exception):
 
 def segment_scores(
     inside: np.ndarray, channels: np.ndarray, spacing: Sequence[float], axis: int | None, scorer: Scorer
-) -> np.ndarray:
-    """Log odds that each voxel belongs to the segment; -inf where it may not grow."""
-    layout = _layout(inside, spacing, axis)
+) -> tuple[np.ndarray, list[str]]:
+    """Log odds that each voxel belongs to the segment, -inf where it may not grow; and remarks to follow its name."""
+    layout, remarks = _layout(inside, spacing, axis), []
     if isinstance(layout, Frame):
         scorer.runtime.require_memory(np.prod(layout.shape, dtype=float) * (24 + 8 * len(channels)))
         contours, keys = layout.contours(inside)
@@ -33,9 +31,22 @@ def segment_scores(
         scores = _mean([scorer.scores(inside, channels, spacing, keys) for keys in layout if keys.gaps])
         for keys in layout:
             np.moveaxis(scores, keys.axis, 0)[keys.drawn] = -np.inf
+        remarks = _remarks(layout[0], scores) if len(layout) == 1 else []
     scores[inside] = CERTAIN
     _drop_specks(scores, inside)
-    return scores
+    return scores, remarks
+
+
+def _remarks(keys: Keys, scores: np.ndarray) -> list[str]:
+    remarks = []
+    if keys.strays:
+        remarks.append(
+            f"has stray voxels far from its contours ({keys.strays}); they are kept, but not filled towards."
+        )
+    reached = keys.drawn | (np.moveaxis(scores, keys.axis, 0) > 0).any((1, 2))
+    if empty := np.count_nonzero(~reached[keys.knots[0] : keys.knots[-1]]):
+        remarks.append(f"stays empty on {empty} slices between its contours; draw it on one of those too.")
+    return remarks
 
 
 def _drop_specks(scores: np.ndarray, inside: np.ndarray) -> None:
@@ -49,7 +60,7 @@ def _drop_specks(scores: np.ndarray, inside: np.ndarray) -> None:
 def _layout(inside: np.ndarray, spacing: Sequence[float], axis: int | None) -> Frame | list[Keys]:
     runs = stacked_runs(inside, spacing, axis)
     if runs is None or not runs.uniform.all():
-        crossing = crossing_keys(inside)
+        crossing = crossing_keys(inside) if runs is None or (runs.stops - runs.starts).max() > THICKEST_CROSSING else []
         if any(keys.gaps and axis in (None, keys.axis) for keys in crossing):
             return [
                 keys if axis in (None, keys.axis) else Keys(keys.axis, keys.drawn, keys.knots[:1]) for keys in crossing

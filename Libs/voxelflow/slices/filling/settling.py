@@ -39,6 +39,11 @@ class Claim:
         odds = np.exp(np.minimum(blocks[chosen].reshape(-1, TILE), 30))
         return cls(np.asarray(np.ravel_multi_index(np.add(chosen, first[:, None]), grid.counts)), odds / (1 + odds))
 
+    def give_way_to(self, inner: "Claim") -> None:
+        """For a segment drawn inside this one, on other slices: deep inside, this one would always be the surer."""
+        _, own, other = np.intersect1d(self.tiles, inner.tiles, return_indices=True)
+        self.rows[own] = np.minimum(self.rows[own], 1 - inner.rows[other])
+
 
 class ClaimCosts:
     """A `CostSource` in which label 0, the background, has whatever probability the segments leave.

@@ -15,6 +15,7 @@ from voxelflow.slices.splines import swing_shares
 
 DEPTH_RANGE = 10  # pixels; registration expects values of about 1
 DOUBT = 0.4
+LEAST_AREA = 0.9  # of the smaller contour
 WARPS = (0, 2, 4)
 
 
@@ -38,11 +39,17 @@ class Shapes:
 
     def _motion(self, gap: int) -> Planes:
         length = float(self.knots[gap + 1] - self.knots[gap]) * self.spacing[0]
+        first, second = self.depths[gap : gap + 2]
+        # The user joined these contours, so they may move at least as far as they are apart.
+        length = max(
+            length,
+            4 * float(np.maximum(-first[second > 0].max(), -second[first > 0].max()) + min(first.max(), second.max())),
+        )
         registration = Registration(self.processor, [length / side for side in self.spacing[1:]], 1.0, MIDDLE, WARPS)
         pair = self.processor.upload(self.depths[gap : gap + 2] / DEPTH_RANGE)
         return registration.descent(registration.pyramid(pair), DOUBT)
 
-    def between(self, gap: int) -> Planes:
+    def between(self, gap: int) -> np.ndarray:
         """The signed distances on the slices strictly between two knots."""
         processor, near = self.processor, np.arange(gap - 1, gap + 3).clip(0, len(self.knots) - 1)
         depths, path = processor.upload(self.depths[near]), path_through(processor, self.motions, gap)
@@ -55,4 +62,11 @@ class Shapes:
         for step, plane in enumerate(out, 1):
             swing = processor.upload(swing_shares(s := step / length) @ swings)
             processor.run(kernels.morph, plane.shape, depths, path, s, swing, *ratios, plane)
-        return out
+        between = processor.download(out)
+        least = int(LEAST_AREA * np.count_nonzero(self.depths[gap : gap + 2] > 0, (1, 2)).min())
+        for plane in between if least else ():
+            # The slightest misfit would wipe out walls one pixel thick.
+            if np.count_nonzero(plane > 0.25) < least:
+                deepest = plane >= max(np.partition(plane, -least, None)[-least], -1)
+                np.maximum(plane, 0.5, out=plane, where=deepest)
+        return between
