@@ -1,5 +1,6 @@
 """The plane kernels' CUDA translation without a GPU. `Testing/gpu` has the tests that need one."""
 
+import functools
 import shutil
 
 import numpy as np
@@ -69,3 +70,15 @@ def test_a_gpu_that_fails_is_not_used(gpu, monkeypatch):
     monkeypatch.setattr(gpu, "launch", fail)
     result = resample_slices(VOLUME, spacing=(2, 1, 1))
     assert (result.device, result.device_reason) == ("cpu", "CuPy cannot use a GPU (no driver)")
+
+
+def test_a_full_gpu_falls_back_to_the_cpu(gpu, monkeypatch):
+    def full(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(gpu, "launch", full)
+    monkeypatch.setattr(devices, "probe_gpu", functools.cache(lambda: (True, "it works")))
+    drawn = every(4, VOLUME > 0.5)
+    results = resample_slices(VOLUME, spacing=(2, 1, 1)), fill_segments(drawn, spacing=(1, 1, 1), only=[1])
+    assert {(r.device, r.device_reason) for r in results} == {("cpu", "the GPU has too little memory for this problem")}
+    assert np.array_equal(results[0].volume, resample_slices(VOLUME, spacing=(2, 1, 1), device="cpu").volume)

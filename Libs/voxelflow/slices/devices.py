@@ -1,6 +1,7 @@
 """Choosing the processor for the plane kernels."""
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -11,10 +12,10 @@ from voxelflow.slices.stack import Stack
 from voxelflow.solver import devices
 
 
-def choose_processor(wanted: str) -> tuple[Processor, str, str]:
-    """The processor, its device's name, and why."""
-    device, reason = devices.choose(wanted, probe_gpu)
-    return cuda_processor() if device == "cuda" else Processor(), device, reason
+def on_processor(wanted: str, work: Callable[[Processor], devices.Outcome]) -> tuple[devices.Outcome, str, str]:
+    """What `work` returns, the device that it ran on, and why."""
+    chosen = devices.choose(wanted, probe_gpu)
+    return devices.run(lambda device: work(cuda_processor() if device == "cuda" else Processor()), wanted, *chosen)
 
 
 def cuda_processor() -> Processor:

@@ -14,9 +14,10 @@ from voxelflow.runtime import Cancel, Progress, log_hints, running
 from voxelflow.slices import plan
 from voxelflow.slices.blending import InPlace
 from voxelflow.slices.carrying import Carrier
-from voxelflow.slices.devices import choose_processor
+from voxelflow.slices.devices import on_processor
 from voxelflow.slices.gaps import BYTES_PER_PIXEL_AND_THREAD, for_each_gap
 from voxelflow.slices.options import InterpolateOptions
+from voxelflow.slices.processor import Processor
 from voxelflow.slices.stack import Layout, Stack
 
 LEAST_WORKING_BYTES = 200e6
@@ -94,32 +95,32 @@ def resample_slices(
     gaps, shares = _located(wanted.wanted, layout.positions)
     acquired = (shares == 0) | (shares == 1)
     shape = tuple(len(gaps) if n == layout.axis else side for n, side in enumerate(layout.shape))
-    processor, device, reason = choose_processor(settings.device)
     needed = math.prod(shape) * (voxels.shape[1] * voxels.itemsize + len(layers) * layers.itemsize)
     per_thread = pixels * BYTES_PER_PIXEL_AND_THREAD * (1 + voxels.shape[1])
     with running(settings, progress, cancel) as runtime:
-        threads = 1 if device == "cuda" else int(max(needed, LEAST_WORKING_BYTES) / per_thread)
-        runtime = dataclasses.replace(runtime, threads=max(min(runtime.threads, threads), 1))  # noqa: PLW2901
-        runtime.require_memory(needed + runtime.threads * per_thread)
-        stack = Stack.of(voxels, abs(layout.positions - layout.positions[0]), layout.pixel, processor)
-        refined, carried = (
-            np.empty((voxels.shape[1], *shape), voxels.dtype),
-            np.empty((len(layers), *shape), layers.dtype),
-        )
+        threads = int(np.clip(max(needed, LEAST_WORKING_BYTES) / per_thread, 1, runtime.threads))
+        runtime.require_memory(needed + threads * per_thread)
+        refined = np.empty((voxels.shape[1], *shape), voxels.dtype)
+        carried = np.empty((len(layers), *shape), layers.dtype)
         new_voxels, new_labels, old_labels = map(layout.by_slice, (refined, carried, layers))
         for new in np.flatnonzero(acquired):
             old = gaps[new] + int(shares[new])
             new_voxels[new], new_labels[new] = voxels[old], old_labels[old]
 
         def fill(gap: int, blender: InPlace) -> None:
-            carriers = [Carrier(pair, stack.pixel) for pair in old_labels[gap : gap + 2].swapaxes(0, 1)]
+            carriers = [Carrier(pair, layout.pixel) for pair in old_labels[gap : gap + 2].swapaxes(0, 1)]
             for new in np.flatnonzero((gaps == gap) & ~acquired):
-                new_voxels[new] = stack.voxels_of(blender.at(s := float(shares[new])))
+                new_voxels[new] = blender.stack.voxels_of(blender.at(s := float(shares[new])))
                 if carriers:
                     ends = blender.ends(s)
                     new_labels[new] = [carrier.at(s, ends) for carrier in carriers]
 
-        for_each_gap(stack, np.unique(gaps[~acquired]).tolist(), fill, settings, runtime)
+        def work(processor: Processor) -> None:
+            stack = Stack.of(voxels, abs(layout.positions - layout.positions[0]), layout.pixel, processor)
+            unfinished = np.unique(gaps[~acquired]).tolist()
+            for_each_gap(stack, unfinished, fill, settings, dataclasses.replace(runtime, threads=threads))
+
+        _, device, reason = on_processor(settings.device, work)
     return Interpolation(
         refined[0] if channel_axis is None else np.moveaxis(refined, 0, channel_axis),
         None if labels is None else carried[0] if np.ndim(labels) == len(shape) else carried,

@@ -5,6 +5,7 @@ import importlib
 import importlib.util
 from collections.abc import Callable
 from types import ModuleType
+from typing import TypeVar
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from voxelflow.solver.state import State, build_state
 from voxelflow.solver.terms import TermReader
 from voxelflow.solver.tiles import TileGrid
 
+Outcome = TypeVar("Outcome")
+
 
 def choose(wanted: str, probe: Callable[[], tuple[bool, str]] | None = None) -> tuple[str, str]:
     """The device to use, and why. `probe` tries out other kernels than the solver's."""
@@ -28,6 +31,18 @@ def choose(wanted: str, probe: Callable[[], tuple[bool, str]] | None = None) -> 
     if wanted == "cuda" and not works:
         raise InputError(f"The GPU cannot be used: {reason}. Choose the device 'cpu' or 'auto'.")
     return "cuda" if works else "cpu", reason
+
+
+def run(work: Callable[[str], Outcome], wanted: str, device: str, reason: str) -> tuple[Outcome, str, str]:
+    """`work` on the chosen device, or on the CPU if the GPU's memory runs out; and where it ran, and why."""
+    try:
+        return work(device), device, reason
+    except MemoryError as error:  # CuPy's OutOfMemoryError is one
+        if device == "cpu":
+            raise
+        if wanted == "cuda":
+            raise InputError("Too little GPU memory for this problem; use device='cpu' or 'auto'.") from error
+    return work("cpu"), "cpu", "the GPU has too little memory for this problem"
 
 
 def array_module(device: str) -> ModuleType:

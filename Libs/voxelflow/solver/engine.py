@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from voxelflow.errors import InputError
 from voxelflow.options import SolverOptions
 from voxelflow.runtime import Runtime
 from voxelflow.solver import devices, reference, schedule
@@ -48,15 +47,7 @@ def minimise(
             return _primal_dual(problem, rows, stars, device, options, runtime.stage(0.1, 0.95), start)
         return _reference(problem, rows, stars, device, options, runtime.stage(0.1, 0.95))
 
-    try:
-        relaxed = relax(device)
-    except MemoryError as error:  # CuPy's OutOfMemoryError is one
-        if device == "cpu":
-            raise
-        if options.device == "cuda":
-            raise InputError("Too little GPU memory for this problem; use device='cpu' or 'auto'.") from error
-        device, reason = "cpu", "the GPU has too little memory for this problem"
-        relaxed = relax(device)
+    relaxed, device, reason = devices.run(relax, options.device, device, reason)
     violations = repair(relaxed.labels, stars, relaxed.preference)
     runtime.report(1)
     return Solution(

@@ -1,6 +1,5 @@
 """`fill_between_slices` and `fill_segments`."""
 
-import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,13 +11,12 @@ from numpy.typing import ArrayLike
 from voxelflow import checks
 from voxelflow.errors import InputError
 from voxelflow.runtime import Cancel, Progress, log_hints, running
-from voxelflow.slices.devices import choose_processor
+from voxelflow.slices.devices import on_processor
+from voxelflow.slices.filling.drawing import Drawing
 from voxelflow.slices.filling.scores import MARGIN, Scorer, box_around
-from voxelflow.slices.filling.segments import NothingToFillError, segment_scores
-from voxelflow.slices.filling.settling import Claim, settle
+from voxelflow.slices.filling.settling import settle
 from voxelflow.slices.options import FillOptions
 from voxelflow.slices.plan import axis_of
-from voxelflow.solver.tiles import TileGrid
 
 BYTES_PER_VOXEL = 32
 
@@ -99,10 +97,9 @@ def fill_segments(
     channels = np.empty((0, *shape)) if image is None else checks.channels_first(image, channel_axis)
     if len(channels):
         checks.array_of_shape("image", channels[0], shape)
-    processor, device, reason = choose_processor(settings.device)
     with running(settings, progress, cancel) as runtime:
         runtime.require_memory(drawn.size * (drawn.itemsize + 2))
-        allowed, filled, hints = checks.mask_of(mask, shape), drawn.copy(), []
+        allowed, filled = checks.mask_of(mask, shape), drawn.copy()
         marked = checks.as_3d(drawn) != 0
         if not marked.any():
             raise InputError("Nothing is drawn; draw each segment on at least two separate slices.")
@@ -111,30 +108,18 @@ def fill_segments(
         part, marked = checks.as_3d(filled)[box], marked[box]
         runtime.require_memory(part.size * BYTES_PER_VOXEL)
         values = _chosen(checks.label_values("labels", part[marked]).tolist(), only)
-        sizes = _counts(part[marked])
         blocked = marked if allowed is None else marked | ~checks.as_3d(allowed)[box]
         channels = (channels if len(shape) == 3 else channels[:, None])[:, *box]
-        grid, claims, held = TileGrid(part.shape), {}, {}
-        scorer = Scorer(processor, settings.image_weight, runtime)
-        for done, value in enumerate(values):
-            runtime.report(0.85 * done / len(values))
-            inside, name = part == value, (names or {}).get(value, f"Label {value}")
-            own = box_around(inside, margins)
-            try:
-                scores, remarks = segment_scores(inside[own], channels[:, *own], steps, along, scorer)
-            except NothingToFillError as cause:
-                hints.append(f"{name} {cause}")
-                continue
-            hints += (f"{name} {remark}" for remark in remarks)
-            held[value] = _counts(part[own][marked[own] & (scores > 0)])
-            scores[blocked[own] & ~inside[own]] = -np.inf
-            claims[value] = Claim.of(grid, scores, [side.start for side in own])
-        for outer, inner in itertools.permutations(claims, 2):
-            if sizes[inner] / 2 < held[outer].get(inner, 0) and sizes[inner] < sizes[outer]:
-                claims[outer].give_way_to(claims[inner])
+        drawing = Drawing(part, blocked, channels, steps, margins, along)
+        named = {value: (names or {}).get(value, f"Label {value}") for value in values}
+        (claims, hints), device, reason = on_processor(
+            settings.device,
+            lambda processor: drawing.claims(named, Scorer(processor, settings.image_weight, runtime.stage(0, 0.85))),
+        )
         if claims:
-            solution = settle(grid, list(claims.values()), channels, steps, settings, runtime.stage(0.85, 1))
+            solution = settle(list(claims.values()), channels, steps, settings, runtime.stage(0.85, 1))
             np.copyto(part, np.array([0, *claims], part.dtype).take(solution.labels), where=~blocked)
+            device, reason = (device, reason) if device == "cpu" else (solution.device, solution.device_reason)
         runtime.report(1)
     return Filling(filled, hints, device, reason)
 
@@ -146,7 +131,3 @@ def _chosen(present: list[int], only: Iterable[int] | None) -> list[int]:
     if missing := [value for value in wanted if value not in present]:
         raise InputError(f"only names label {missing[0]}, which is not drawn anywhere.")
     return [value for value in present if value in wanted]
-
-
-def _counts(values: np.ndarray) -> dict[int, int]:
-    return dict(zip(*(each.tolist() for each in np.unique(values, return_counts=True)), strict=True))

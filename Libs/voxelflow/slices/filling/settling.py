@@ -71,7 +71,6 @@ class ClaimCosts:
 
 
 def settle(
-    grid: TileGrid,
     claims: Sequence[Claim],
     channels: np.ndarray,
     spacing: Sequence[float],
@@ -79,6 +78,7 @@ def settle(
     runtime: Runtime,
 ) -> Solution:
     """Label `n` of the solution is the `n`-th claim, counting from 1."""
+    grid = TileGrid(channels.shape[1:])
     scale = inverse_spacing(tuple(step / min(spacing) for step in spacing))
     field = _edge_field(channels, scale) if len(channels) and options.image_weight else None
     weight = SMOOTHNESS * options.smoothness
