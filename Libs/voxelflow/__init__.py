@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from voxelflow.errors import Cancelled, InputError
     from voxelflow.options import RefineOptions, SegmentOptions, SolverOptions
+    from voxelflow.phase.api import filter_phase
+    from voxelflow.phase.options import PhaseOptions
     from voxelflow.segmentation.model_file import load_model, save_model
     from voxelflow.segmentation.refinement import refine
     from voxelflow.segmentation.result import Segmentation
@@ -26,6 +28,8 @@ __version__ = "0.1.0"
 _MODULES = {
     "errors": ("Cancelled", "InputError"),
     "options": ("RefineOptions", "SegmentOptions", "SolverOptions"),
+    "phase.api": ("filter_phase",),
+    "phase.options": ("PhaseOptions",),
     "segmentation.model_file": ("load_model", "save_model"),
     "segmentation.refinement": ("refine",),
     "segmentation.result": ("Segmentation",),
@@ -46,6 +50,7 @@ __all__ = [
     "InterpolateOptions",
     "Label",
     "LabelModel",
+    "PhaseOptions",
     "RefineOptions",
     "SegmentOptions",
     "Segmentation",
@@ -56,6 +61,7 @@ __all__ = [
     "check_interpolation",
     "fill_between_slices",
     "fill_segments",
+    "filter_phase",
     "interpolate_slices",
     "load_model",
     "refine",

@@ -1,0 +1,106 @@
+"""Splitting one volume into background and local phase, by any of the methods."""
+
+import dataclasses
+
+import numpy as np
+from scipy import ndimage
+
+from voxelflow.phase.background import background_phase
+from voxelflow.phase.comparison import FILTERS
+from voxelflow.phase.cyclic import CyclicSolver
+from voxelflow.phase.cylinder import cylinder_phase
+from voxelflow.phase.masks import coherence
+from voxelflow.phase.series import Series
+from voxelflow.phase.smoothing import by_slices, phasor, unit, wrapped
+from voxelflow.runtime import Runtime
+
+# Shares of the scale, for the methods other than the default.
+BLUR = 0.5
+SMOOTHNESS = 0.2
+
+OPPOSED = 0.4
+
+
+def split_volume(
+    series: Series,
+    at: tuple[int, ...],
+    tissue: np.ndarray,
+    scale: float,
+    solver: CyclicSolver,
+    runtime: Runtime,
+    background: np.ndarray,
+    local: np.ndarray,
+) -> bool:
+    """Fill in the two outputs, with NaN in `local` where there is no data. Returns whether the slices alternate."""
+    signal = np.empty(tissue.shape, np.complex64)
+
+    def load(k: int) -> None:
+        radians, weights = series.polar((at[0], at[1], slice(k, k + 1)))
+        values = phasor(radians) * (weights * tissue[k])
+        local[k] = np.where(values != 0, radians, np.nan)
+        # With no magnitude, noise shows in the phase alone.
+        signal[k] = values * (coherence(values) ** 2 + 1e-3) if series.magnitude is None else values
+
+    runtime.map(load, range(len(signal)))
+    if not signal.any():
+        return False
+    # A Fourier transform would join the opposite sides of a tight box.
+    box = np.s_[:] if solver.options.method in FILTERS else ndimage.find_objects((signal != 0).view(np.int8))[0]
+    signal, background, local = np.ascontiguousarray(signal[box]), background[box], local[box]
+    if shifted := _alternates(signal):
+        signal[1::2] *= -1
+    found = _volume_background(signal, series.layout.spacing, scale, solver, runtime)
+    found[1::2] += np.pi * shifted
+    by_slices(runtime, lambda found, phase: np.where(np.isnan(phase), 0, wrapped(found)), background, found, local)
+    by_slices(runtime, lambda phase, found: wrapped(phase - found), local, local, found)
+    return shifted
+
+
+def _alternates(signal: np.ndarray) -> bool:
+    """Whether neighbouring slices are opposed in most places."""
+    coarse = signal[:, ::3, ::3]
+    agreement = (unit(coarse[1:]) * unit(coarse[:-1]).conj()).real
+    weights = np.minimum(abs(coarse[1:]), abs(coarse[:-1]))
+    return bool(len(signal) > 2 and (weights * (agreement + OPPOSED)).sum(dtype=float) < 0)
+
+
+def _volume_background(
+    signal: np.ndarray, spacing: tuple[float, ...], scale: float, solver: CyclicSolver, runtime: Runtime
+) -> np.ndarray:
+    """`signal` is complex64 with slices along its first axis, and zero where there is no data. It is overwritten."""
+    options = solver.options
+    if len(signal) == 1 or (options.method in ("max-flow", "cyclic") and not options.per_slice):
+        return _background(signal, spacing, scale, solver, runtime)
+    alone = dataclasses.replace(runtime, threads=1, progress=None, cancel=None)
+    background = np.empty(signal.shape, np.float32)
+
+    def fill(k: int) -> None:
+        background[k] = _background(signal[k : k + 1], spacing, scale, solver, alone)[0]
+
+    for first in range(0, len(signal), 2 * runtime.threads):
+        runtime.report(first / len(signal))
+        runtime.map(fill, range(len(signal))[first : first + 2 * runtime.threads])
+    return background
+
+
+def _background(
+    signal: np.ndarray, spacing: tuple[float, ...], scale: float, solver: CyclicSolver, runtime: Runtime
+) -> np.ndarray:
+    method = solver.options.method
+    if not signal.any():
+        return np.zeros(signal.shape, np.float32)
+    # Bright voxels must not drag their neighbours, so weights stop growing at the usual magnitude.
+    some = signal[:: len(signal) // 16 + 1]
+    strengths = abs(some if some.any() else signal).astype(float)
+    usual = float((strengths**2).sum() / strengths.sum())
+    if method in FILTERS:
+        return FILTERS[method](signal[0] / usual, BLUR * scale / np.array(spacing[1:]))[None]
+    by_slices(runtime, lambda values: values * (1 / np.maximum(abs(values), 0.7 * usual)), signal, signal)
+    if method == "max-flow":
+        return background_phase(signal, spacing, scale, solver, runtime)
+    # The bins turn with the data, so that a constant added to the phase changes nothing.
+    origin = float(np.angle(signal.sum(dtype=complex)))
+    signal *= complex(np.exp(-1j * origin))
+    if method == "cyclic":
+        return origin + solver.angles(signal, spacing, SMOOTHNESS * scale, runtime, tol=0.02, max_iterations=300)
+    return origin + cylinder_phase(signal, spacing, SMOOTHNESS * scale, solver, runtime)
