@@ -51,6 +51,10 @@ class SettingsForm(SettingsView[Stored]):
         """For a field of the settings themselves. `choices` are its values by title."""
         return self._add(label, tip, _choice(choices, self._setter(name)), lambda settings: getattr(settings, name))
 
+    def add_text(self, name: str, label: str, tip: str, placeholder: str) -> Widget:
+        """For a field of the settings themselves. Every key is stored: on macOS, a click on Apply ends no edit."""
+        return self._add(label, tip, _line(placeholder, self._setter(name)), lambda settings: getattr(settings, name))
+
     def add_node(self, role: str, label: str, tip: str, classes: Sequence[str]) -> Widget:
         """For a reference from the settings' node to a node of exactly one of these classes."""
         selector = widgets.node_selector(classes, tip, lambda node: self.refer(role, node))
@@ -94,6 +98,17 @@ def _choice(choices: Mapping[str, Any], changed: Changed) -> Control:
     box.addItems(list(choices))
     box.connect("currentIndexChanged(int)", lambda index: changed(values[index]))
     return box, lambda value: box.setCurrentIndex(values.index(value) if value in values else -1)
+
+
+def _line(placeholder: str, changed: Changed) -> Control:
+    def show(text: str) -> None:
+        if line.text != text:  # or the cursor would jump to the end
+            line.text = text
+
+    line = qt.QLineEdit()
+    line.placeholderText = placeholder
+    line.connect("textEdited(QString)", changed)
+    return line, show
 
 
 def _slider(option: Option, end: float, changed: Changed) -> Control:

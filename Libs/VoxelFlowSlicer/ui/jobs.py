@@ -30,13 +30,20 @@ class JobControls(WorkerControls):
     def add_job(
         self, text: str, tip: str, start: Callable[[], OneShot[Result]], present: Callable[[Result], str]
     ) -> widgets.Widget:
-        """A button that calls `start`. `present` shows the result, and returns the text of the status line."""
+        """A `job_button` beside Cancel."""
+        self._buttons.addWidget(button := self.job_button(text, tip, start, present))
+        return button
+
+    def job_button(
+        self, text: str, tip: str, start: Callable[[], OneShot[Result] | None], present: Callable[[Result], str]
+    ) -> widgets.Widget:
+        """Calls `start`, which may decline. `present` shows the result, and returns the text of the status line."""
 
         def begin() -> None:
-            self._running, self.message = (start(), present), ""
+            if (shot := start()) is not None:
+                self._running, self.message = (shot, present), ""
 
         self._starters.append(self._button(text, tip, begin))
-        self._buttons.addWidget(self._starters[-1])
         return self._starters[-1]
 
     def _advance(self) -> None:
