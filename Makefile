@@ -2,8 +2,8 @@ PYTHON ?= python3
 DATA ?= ../shared/data
 BIN := .venv/bin
 SLICER ?= Slicer
-MODULES := MaxFlowSeg SliceInterp
-SOURCES := PYTHONPATH=Libs:MaxFlowSeg:SliceInterp:Testing
+MODULES := MaxFlowSeg SliceInterp PhaseFilter
+SOURCES := PYTHONPATH=Libs:MaxFlowSeg:SliceInterp:PhaseFilter:Testing
 # What the wheels of Qt and VTK load from the system, even offscreen.
 DEBIAN := fonts-dejavu-core libdbus-1-3 libegl1 libfontconfig1 libgl1 libglib2.0-0 libxkbcommon0
 

@@ -7,7 +7,7 @@ import slicer
 
 status = 1
 try:
-    for name in ("MaxFlowSeg", "SliceInterp"):
+    for name in ("MaxFlowSeg", "SliceInterp", "PhaseFilter"):
         slicer.util.selectModule(name)
         getattr(importlib.import_module(name), f"{name}Test")().runTest()
     print("VoxelFlow's smoke test passed.")

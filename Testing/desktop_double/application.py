@@ -14,10 +14,12 @@ from PySide6 import QtWidgets
 from desktop_double import editor, widgets
 from desktop_double.api import DESKTOP, members
 from desktop_double.proxy import SLOT_ERRORS, ClassProxy, Imitation, qt_module, wrap
-from support.slicer_scene import application_logic
+from support.slicer_scene import application_logic, scratch
 
 
 class qSlicerApplication(Imitation):
+    temporaryPath = property(lambda self: scratch().name)
+
     def applicationLogic(self):
         return application_logic()
 
@@ -93,12 +95,13 @@ def module_files(folder):
 
 
 class Desktop:
-    """One run of the application. `errors` and `questions` record its dialogs."""
+    """One run of the application. `errors` and `questions` record its dialogs, and `browsers` its toolbar."""
 
     def __init__(self, patch):
         self.errors, self.questions, self.status, self.answer = [], [], [], True
         self.app, self.modules, self.widgets = qSlicerApplication(), {}, {}
-        self._patch = patch
+        self._patch, self.browsers = patch, []
+        patch.setattr(slicer.modules.sequences, "showSequenceBrowser", self.browsers.append, raising=False)
         patch.setattr(slicer, "app", wrap(self.app), raising=False)
         patch.setattr(sys, "excepthook", lambda _kind, error, _trace: SLOT_ERRORS.append(error))  # from VTK observers
         patch.setattr(slicer.util, "errorDisplay", self._dialog("errorDisplay", self.errors))

@@ -64,6 +64,13 @@ def thick(slices):
 
 
 @pytest.fixture
+def phases():
+    from PhaseFilterLib.logic import PhaseFilterLogic
+
+    return PhaseFilterLogic()
+
+
+@pytest.fixture
 def editor(case):
     return scene.editor_logic(case.segmentation, case.volume)
 

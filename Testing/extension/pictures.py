@@ -37,6 +37,19 @@ def draw_slices_icon():
     image.resize((128, 128), Image.LANCZOS).save(scene.ROOT / "SliceInterp/Resources/Icons/SliceInterp.png")
 
 
+def draw_phase_icon():
+    """Fringes that give way to a vein."""
+    y, x = np.indices((512, 512)) - 256
+    fringes = (np.hypot(x + 330, y + 120) ** 2 / 65_000 % 1)[..., None]
+    colours = np.where((x < 0)[..., None], BLUE + fringes * np.subtract(1, BLUE), YELLOW)
+    image, outline = Image.fromarray((255 * colours).astype(np.uint8)), Image.new("L", (512, 512))
+    ImageDraw.Draw(outline).rounded_rectangle((8, 8, 504, 504), 80, fill=255)
+    for branch in ([(256, 290), (340, 262), (390, 170), (460, 110)], [(340, 262), (400, 330), (450, 410)]):
+        ImageDraw.Draw(image).line(branch, fill=painted(RED), width=34, joint="curve")
+    image.putalpha(outline)
+    image.resize((128, 128), Image.LANCZOS).save(scene.ROOT / "PhaseFilter/Resources/Icons/PhaseFilter.png")
+
+
 def draw_icon():
     image = Image.new("RGBA", (512, 512))
     pen, angles = ImageDraw.Draw(image), np.linspace(0, 2 * np.pi, 200)
@@ -89,7 +102,32 @@ def photograph_slices(desktop):
     photograph(desktop, user.root, "slices-panel.png")
 
 
+def photograph_phase(desktop):
+    from VoxelFlowSlicer.scene.sequences import items_of, shown
+
+    def windowed(values, node):
+        display = shown(node).GetDisplayNode()
+        plane = (slicer.util.arrayFromVolume(values)[6] - display.GetWindowLevelMin()) / display.GetWindow()
+        return np.pad(plane.clip(0, 1).repeat(2, 0).repeat(2, 1), ((0, 0), (2, 2)), constant_values=1)
+
+    module = desktop.widget("PhaseFilter")
+    phase, magnitude = module.logic.load_sample()
+    module.enter()
+    user = User(module.panel.widget)
+    user.choose("cpu")
+    user.field("Phase:").pick(phase)
+    user.field("Magnitude:").pick(magnitude)
+    user.click("Apply")
+    desktop.wait(lambda: not module.panel.controls.active)
+    photograph(desktop, user.root, "phase-panel.png")
+    result = module.panel.result
+    views = [windowed(items_of(node)[-1], node) for node in (phase, result.background)]
+    views += [windowed(node, node) for node in (result.combined, result.mip)]
+    Image.fromarray((255 * np.hstack(views)).astype(np.uint8)).save(IMAGES / "phase-maps.png")
+
+
 def main():
+    draw_phase_icon()
     draw_icon()
     draw_slices_icon()
     scene.application_logic()
@@ -120,6 +158,7 @@ def main():
     desktop.wait(lambda: effect.self().controls.live.current)
     photograph(desktop, effect.frame, "effect.png")
     photograph_slices(desktop)
+    photograph_phase(desktop)
     desktop.close()
 
 

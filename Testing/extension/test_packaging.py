@@ -38,7 +38,7 @@ heavy = {"numba", "llvmlite", "scipy", "cupy", "SimpleITK", "psutil"} & set(sys.
 assert not heavy, heavy
 desktop.modules["MaxFlowSeg"].MaxFlowSegTest().runTest()
 desktop.close()
-for name in ("voxelflow", "VoxelFlowSlicer", "MaxFlowSegLib", "SliceInterpLib"):
+for name in ("voxelflow", "VoxelFlowSlicer", "MaxFlowSegLib", "SliceInterpLib", "PhaseFilterLib"):
     print(sys.modules[name].__file__)
 """
 
@@ -99,8 +99,8 @@ def test_it_starts_without_heavy_imports_and_segments(built, installed, tmp_path
     variables = os.environ | {"PYTHONPATH": str(ROOT / "Testing"), "PYTHONDONTWRITEBYTECODE": "1"}
     if installed:
         del variables["NUMBA_CACHE_DIR"]  # the worker's own cache, as for a user
-    sources = run(sys.executable, "-c", START_SLICER, folder, env=variables, cwd=tmp_path).splitlines()[-4:]
-    assert [Path(source).is_relative_to(folder) for source in sources] == [True] * 4
+    sources = run(sys.executable, "-c", START_SLICER, folder, env=variables, cwd=tmp_path).splitlines()[-5:]
+    assert [Path(source).is_relative_to(folder) for source in sources] == [True] * 5
 
 
 def test_translated_strings_are_literals_that_slicers_tools_can_extract():

@@ -24,6 +24,7 @@ MODULE_LOGICS = {
     "Volumes": slicer.vtkSlicerVolumesLogic,
     "Segmentations": slicer.vtkSlicerSegmentationsModuleLogic,
     "Markups": slicer.vtkSlicerMarkupsLogic,
+    "Sequences": slicer.vtkSlicerSequencesLogic,
 }
 
 

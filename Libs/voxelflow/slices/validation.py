@@ -71,7 +71,11 @@ def check_interpolation(
                 "positions": layout.positions[rest],
             }
             for method in METHODS:
-                chosen: dict[str, Any] = dataclasses.asdict(settings) | {"method": method, "factor": 0, "target_spacing": 0}
+                chosen: dict[str, Any] = dataclasses.asdict(settings) | {
+                    "method": method,
+                    "factor": 0,
+                    "target_spacing": 0,
+                }
                 rebuilt = resample_slices(voxels[rest], at=layout.positions[k], cancel=cancel, **geometry | chosen)
                 errors[method] += float(abs(rebuilt.volume[0] - voxels[k].astype(float)).mean()) / len(left_out)
             runtime.report((done + 1) / len(left_out))

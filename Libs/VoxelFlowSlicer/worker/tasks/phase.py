@@ -1,0 +1,41 @@
+"""Reading phase scans, and filtering them."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import voxelflow
+from voxelflow.options import RunOptions
+from voxelflow.runtime import running
+from VoxelFlowSlicer.worker.parcels import Parcel
+from VoxelFlowSlicer.worker.tasks import Context, device_of
+
+LPS_TO_RAS = np.diag([-1, -1, 1, 1])
+
+
+def warm(context: Context) -> Parcel:
+    k, j, i = np.indices((4, 32, 32))
+    signal = np.exp(1j * (i * j / 30 + k + np.random.default_rng(0).random(k.shape)))
+    return device_of(voxelflow.filter_phase(signal, spacing=(1, 1, 1), cancel=context.cancel))
+
+
+def read(context: Context, *, paths: list[str]) -> Parcel:
+    """`matrix` takes (i, j, k) to RAS. Complex values come as their phase, with a `magnitude`."""
+    from voxelflow.cli import images, phase_files  # noqa: PLC0415 - filtering needs no SimpleITK
+
+    with running(RunOptions(), **context.hooks) as runtime:
+        stack = phase_files.read_stack([*map(Path, paths)], runtime)
+    values, matrix = stack.values, LPS_TO_RAS @ images.index_to_world(stack.grid)
+    if np.linalg.det(matrix) < 0:  # Slicer reverses such slices too, and what it loads must match
+        matrix[:, 3] += (values.shape[-3] - 1) * matrix[:, 2]
+        values, matrix = np.flip(values, -3), matrix * [1, 1, -1, 1]
+    reply = {"values": values, "matrix": matrix, "echo_times": stack.echo_times, "in_radians": stack.in_radians}
+    if np.iscomplexobj(values):
+        reply |= {"values": np.angle(values), "magnitude": abs(values), "in_radians": True}
+    return reply
+
+
+def filter_scan(context: Context, *, maps: list[str], **keywords: Any) -> Parcel:
+    result = voxelflow.filter_phase(**keywords, **context.hooks)
+    return device_of(result) | {name: getattr(result, name) for name in (*maps, "mask", "scale", "hints")}

@@ -1,0 +1,1 @@
+"""The work of the PhaseFilter module. Only `panel` and `form` need Qt."""
