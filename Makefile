@@ -26,6 +26,7 @@ benchmarks: .venv/benchmarks
 	$(BIN)/python Testing/Benchmarks/speed.py
 	$(BIN)/python Testing/Benchmarks/guidance.py --data $(DATA)
 	$(SOURCES) $(BIN)/python Testing/Benchmarks/effect.py $(DATA)/seeded/abdomen_ct_512
+	$(SOURCES) $(BIN)/python Testing/Benchmarks/phase_logic.py
 
 smoke:
 	"$(SLICER)" --no-splash --testing --additional-module-paths $(foreach module,$(MODULES),"$(CURDIR)/$(module)") --python-script "$(CURDIR)/Testing/desktop_smoke.py"

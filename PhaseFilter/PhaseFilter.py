@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import slicer
 from slicer.i18n import tr as _
 from slicer.i18n import translate
@@ -21,7 +22,7 @@ from VoxelFlowSlicer.scene.sequences import shown
 from VoxelFlowSlicer.ui import selftest
 from VoxelFlowSlicer.ui.module import ModuleWidget, register_sample
 
-LARGEST_ERROR = 1.0  # Hz, on average
+LARGEST_ERROR = 0.4  # as a share of the veins' own frequency
 
 
 class PhaseFilter(ScriptedLoadableModule):  # type: ignore[misc]
@@ -81,5 +82,6 @@ class PhaseFilterTest(selftest.ModuleTest):
 
 
 def _check(frequency: Any) -> None:
-    error = abs(slicer.util.arrayFromVolume(frequency) - sample.veins())[sample.head()].mean()
-    assert error < LARGEST_ERROR, f"The frequency is off by {error:.2f} Hz"
+    error = (slicer.util.arrayFromVolume(frequency) - sample.veins())[sample.head()]
+    share = np.linalg.norm(error) / np.linalg.norm(sample.veins())
+    assert share < LARGEST_ERROR, f"The frequency is off by {share:.0%}"

@@ -20,7 +20,8 @@ class PhaseForm(SettingsForm[PanelSettings]):
         super().__init__(PanelSettings)
         self._layout.addRow(_("Load files:"), widgets.row(*load_buttons))
         self._add_inputs()
-        self._reading = self.add_label(_("Read as:"))
+        self._reading = widgets.plain_label()
+        self._layout.addRow(self._reading)  # across the form, since a refusal is long
         self.add_option("flip_sign", _("Flip the sign"))
         self.add_option("scale", _("Scale:"), zero=_("Automatic"))
         previews = {_("Local phase"): "combined", _("SWI"): "swi", _("Background phase"): "background"}
@@ -57,7 +58,7 @@ class PhaseForm(SettingsForm[PanelSettings]):
         self._encoding.enabled = not settings.period.strip()
         chosen = self.node and self.node.GetNodeReference("phase")
         try:
-            self._reading.text = self.scan().description() if chosen else ""
+            self._reading.text = _("Read as: {what}").format(what=self.scan().description()) if chosen else ""
         except EXPECTED as error:
             self._reading.text = explained(error)
 

@@ -10,7 +10,7 @@ from voxelflow.errors import InputError
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.logic import listed
 from VoxelFlowSlicer.scene import sequences, volumes
-from VoxelFlowSlicer.scene.grid import Box, Grid, Node, transform_stamp, voxels_of
+from VoxelFlowSlicer.scene.grid import Box, Grid, Node, matrix_from, transform_stamp, voxels_of
 from VoxelFlowSlicer.scene.nodes import is_in_scene
 
 VOLUME = "vtkMRMLScalarVolumeNode"
@@ -32,8 +32,8 @@ class Series:
             raise InputError(_("The sequence '{name}' holds no volumes; choose another.").format(name=self.name))
         for volume in self._volumes:
             volumes.require_voxels(volume)
-        self.grid = Grid(self._volumes[0])
-        if not all(self.grid.matches(Grid(volume)) for volume in self._volumes[1:]):
+        self.grid, distinct = Grid(self._volumes[0]), {_geometry(volume): volume for volume in self._volumes}
+        if not all(self.grid.matches(Grid(volume)) for volume in distinct.values()):
             raise InputError(
                 _("The volumes of {role}, '{name}', are not on one grid.").format(role=role, name=self.name)
             )
@@ -70,6 +70,12 @@ class Series:
     def _current_volumes(self) -> list[Node]:
         parts = (sequences.items_of(node) if node.IsA(sequences.SEQUENCE) else [node] for node in self.nodes)
         return [volume for part in parts for volume in part]
+
+
+def _geometry(volume: Node) -> Hashable:
+    """Much quicker than a `Grid`, which counts when a preview checks hundreds of coils and echoes at every tick."""
+    matrix = matrix_from(volume.GetIJKToRASMatrix)
+    return volume.GetImageData().GetExtent(), matrix.tobytes(), volume.GetTransformNodeID()
 
 
 def _is_usable(node: Any) -> bool:

@@ -18,7 +18,7 @@ from VoxelFlowSlicer.errors import WorkerError
 from VoxelFlowSlicer.scene.grid import Grid
 from VoxelFlowSlicer.scene.sequences import SEQUENCE, browser_of, items_of, shown
 
-CROP = np.s_[..., 4:8, 40:88, :64]  # with an edge of the head
+CROP = np.s_[..., 4:8, 40:88, 8:80]  # with an edge of the head
 SIGNAL, VEINS, HEAD = sample.signal()[CROP], sample.veins()[CROP], sample.head()[CROP]
 PHASE, MAGNITUDE = np.angle(SIGNAL).astype(np.float32), abs(SIGNAL).astype(np.float32)
 TIMES = sample.ECHO_TIMES
@@ -60,8 +60,8 @@ def per_echo(part, values):
 
 
 def error(frequency):
-    """In Hz; the veins reach 10."""
-    return abs(frequency - VEINS)[HEAD].mean()
+    """As a share of the veins' own, so 1 for an empty map."""
+    return np.linalg.norm((frequency - VEINS)[HEAD]) / np.linalg.norm(VEINS)
 
 
 def window(node):
@@ -82,7 +82,7 @@ def test_every_map_lies_on_the_scan_and_has_a_window(phases):
     steps = []
     result = phases.filter(phase, magnitude, progress=steps.append)
     assert (steps == sorted(steps), len(steps) > 0) == (True, True)
-    assert error(array(result.frequency)) < 0.5
+    assert error(array(result.frequency)) < 0.25
     assert abs(wrap(array(result.local) + array(result.background) - PHASE))[:, HEAD].max() < 1e-4
     assert scene.dice(array(result.mask) > 0, HEAD) > 0.98
     assert array(result.swi)[VEINS > 7].mean() < 0.5 * array(result.swi)[HEAD].mean()
@@ -151,7 +151,7 @@ def opposite_sign(logic):
 def test_every_form_of_a_scan_gives_its_veins(phases, form):
     phase, magnitude, keywords = form(phases)
     result = phases.filter(phase, magnitude, **keywords)
-    assert error(array(result.frequency)) < 0.5 < error(0)
+    assert error(array(result.frequency)) < 0.25
     assert re.search("3 echoes at (7, 14, 21|21, 14, 7) ms", result.notes[0])
     assert ("from 2 coils" in result.notes[0]) == (form is five_dimensions)
     assert (array(result.swi).shape, abs(array(result.local)[:, HEAD]).mean() < 0.1) == (HEAD.shape, True)
@@ -185,7 +185,7 @@ def test_a_range_that_fits_nothing_needs_a_period_or_a_sidecar(phases):
 def test_slices_that_alternate_by_pi_are_reported(phases):
     shifted = wrap(PHASE[2] + np.pi * (np.arange(4) % 2)[:, None, None])
     result = phases.filter(volume(shifted), volume(MAGNITUDE[2]), echo_times=[21])
-    assert ("Every other slice" in result.notes[1], error(array(result.frequency)) < 0.6) == (True, True)
+    assert ("Every other slice" in result.notes[1], error(array(result.frequency)) < 0.3) == (True, True)
 
 
 @pytest.mark.parametrize("fill", [np.nan, 0])
@@ -241,9 +241,9 @@ def with_origin(node, text):
         (lambda: {"phase": volume(PHASE[0] * np.nan)}, "holds no data"),
         (lambda: {"phase": with_origin(sequence(PHASE), '{"version": 2}')}, "update VoxelFlow"),
         (lambda: {"phase": with_origin(sequence(PHASE), '{"version": 1, "coils": 2}')}, "no longer fit"),
-        (lambda: {"magnitude": volume(MAGNITUDE[0, :2])}, r"size \(64, 48, 2\), is not on the grid"),
+        (lambda: {"magnitude": volume(MAGNITUDE[0, :2])}, r"size \(72, 48, 2\), is not on the grid"),
         (lambda: {"magnitude": volume(MAGNITUDE[0], np.eye(4))}, "not on the grid"),
-        (lambda: {"magnitude": sequence(MAGNITUDE[:2])}, r"shape \(2, 4, 48, 64\)"),
+        (lambda: {"magnitude": sequence(MAGNITUDE[:2])}, r"shape \(2, 4, 48, 72\)"),
         (lambda: {"magnitude": sequence(PHASE)}, "is it a phase"),
         (lambda: dict.fromkeys(("phase", "magnitude"), volume(PHASE[2])), "is both"),
         (lambda: {"imaginary": volume(PHASE[0])}, "3 volumes and the imaginary part 1"),
@@ -279,7 +279,7 @@ def test_bad_files_name_their_cause_and_add_nothing(phases):
 def test_browsing_during_a_run_is_harmless_but_an_edit_drops_the_result(phases):
     phase = phases.load(per_echo("phase", PHASE))
     result = phases.filter(shown(phase), progress=lambda _: browser_of(phase).SelectNextItem())
-    assert error(array(result.frequency)) < 0.6
+    assert error(array(result.frequency)) < 0.3
     before = scene.node_ids()
     with pytest.raises(WorkerError, match="scene changed"):
         phases.filter(phase, progress=lambda _: slicer.util.updateVolumeFromArray(items_of(phase)[1], PHASE[0]))
@@ -331,4 +331,4 @@ def test_the_examples_in_the_manual_run(desktop):
     names = {"slicer": slicer}
     for example in re.findall(r"```python\n(.*?)```", (scene.ROOT / "docs/slicer-phase.md").read_text("utf-8"), re.S):
         exec(example, names)
-    assert error(names["hertz"]) < 0.5
+    assert error(names["hertz"]) < 0.25
