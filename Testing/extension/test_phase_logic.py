@@ -205,7 +205,9 @@ def test_a_left_handed_file_matches_what_slicer_loads(phases):
 
 
 def test_a_two_dimensional_file(phases):
-    sitk.WriteImage(sitk.GetImageFromArray(SIGNAL[2, 2].astype(np.complex64)), "slice.nii")
+    image = sitk.GetImageFromArray(SIGNAL[2, 2].astype(np.complex64))
+    image.SetSpacing(sample.SPACING[1:])
+    sitk.WriteImage(image, "slice.nii")
     local = array(phases.filter(phases.load("slice.nii"), maps=["local"]).local)
     assert np.corrcoef(local[0][HEAD[2]], VEINS[2][HEAD[2]])[0, 1] > 0.9
 

@@ -194,6 +194,14 @@ def test_the_settings_go_with_the_scene_and_the_preview_does_not(user, desktop, 
     assert (len(slicer.util.getNodesByClass("vtkMRMLVolumeNode")), desktop.errors) == (2, [])
 
 
+@pytest.mark.usefixtures("user")
+def test_the_sample_is_listed_and_the_self_tests_pass(desktop):
+    SampleDataLogic.sources["VoxelFlowPhase"]["customDownloader"](None)
+    assert slicer.util.getNodes("VoxelFlowPhase*")
+    desktop.modules["PhaseFilter"].PhaseFilterTest().runTest()
+    assert not desktop.errors
+
+
 def test_a_first_preview_asks_once_before_installing(wheels, desktop):
     offer_wheel(wheels, "solver_parts")
     user = PhaseUser(desktop)
@@ -203,11 +211,3 @@ def test_a_first_preview_asks_once_before_installing(wheels, desktop):
         user.click("Preview this slice")
         assert (user.previewed() is not None) == desktop.answer
     assert (len(desktop.questions), len(desktop.errors)) == (2, 1)
-
-
-@pytest.mark.usefixtures("user")
-def test_the_sample_is_listed_and_the_self_tests_pass(desktop):
-    SampleDataLogic.sources["VoxelFlowPhase"]["customDownloader"](None)
-    assert slicer.util.getNodes("VoxelFlowPhase*")
-    desktop.modules["PhaseFilter"].PhaseFilterTest().runTest()
-    assert not desktop.errors
