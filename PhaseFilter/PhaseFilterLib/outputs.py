@@ -73,10 +73,12 @@ def set_window(volume: Node, name: str, values: np.ndarray, mask: np.ndarray) ->
     """From tissue alone, and with zero phase as middle grey. Slicer's own would be set by the empty background."""
     inside = np.flatnonzero(mask)
     some = values.reshape(-1, mask.size)[:, inside[:: inside.size // SAMPLED + 1]]
-    high = np.pi if name == "background" else float(np.percentile(abs(some), 99.5)) or 1
+    signed = name not in ("swi", "mip")
+    shown = 97 if signed else 99.5  # per cent; a few voxels of noise have any phase at all
+    high = np.pi if name == "background" else float(np.percentile(abs(some), shown)) or 1
     display = volume.GetDisplayNode()
     display.SetAutoWindowLevel(False)
-    display.SetWindowLevelMinMax(0 if name in ("swi", "mip") else -high, high)
+    display.SetWindowLevelMinMax(-high if signed else 0, high)
     display.SetInterpolate(name != "background")  # blending across a wrap would draw grey lines
 
 

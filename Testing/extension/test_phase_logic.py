@@ -94,7 +94,10 @@ def test_every_map_lies_on_the_scan_and_has_a_window(phases):
     browser_of(result.local).SetSelectedItemNumber(2)
     assert (array(shown(result.background)) == array(result.background)[2]).all()
     assert window(result.background) == pytest.approx((-np.pi, np.pi))
-    assert (sum(window(result.frequency)), window(result.frequency)[1]) == (0, pytest.approx(9, abs=3))
+    assert (sum(window(result.frequency)), window(result.frequency)[1]) == (
+        0,
+        pytest.approx(np.percentile(VEINS[HEAD], 97), rel=0.2),
+    )
     assert window(result.swi) == pytest.approx((0, 600), abs=80)
 
 
