@@ -7,7 +7,16 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from voxelflow.atlas.api import fuse_atlases
+    from voxelflow.atlas.inputs import Atlas
+    from voxelflow.atlas.options import AtlasOptions
+    from voxelflow.cord.api import segment_cord
+    from voxelflow.cord.options import CordOptions
+    from voxelflow.cord.training import train_cord
     from voxelflow.errors import Cancelled, InputError
+    from voxelflow.measures.comparison import coefficient_of_variation, compare
+    from voxelflow.measures.contrast import combine_channels
+    from voxelflow.measures.options import CombineOptions
     from voxelflow.options import RefineOptions, SegmentOptions, SolverOptions
     from voxelflow.phase.api import filter_phase
     from voxelflow.phase.options import PhaseOptions
@@ -26,7 +35,16 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _MODULES = {
+    "atlas.api": ("fuse_atlases",),
+    "atlas.inputs": ("Atlas",),
+    "atlas.options": ("AtlasOptions",),
+    "cord.api": ("segment_cord",),
+    "cord.options": ("CordOptions",),
+    "cord.training": ("train_cord",),
     "errors": ("Cancelled", "InputError"),
+    "measures.comparison": ("coefficient_of_variation", "compare"),
+    "measures.contrast": ("combine_channels",),
+    "measures.options": ("CombineOptions",),
     "options": ("RefineOptions", "SegmentOptions", "SolverOptions"),
     "phase.api": ("filter_phase",),
     "phase.options": ("PhaseOptions",),
@@ -43,7 +61,11 @@ _MODULES = {
     "solver.problem": ("Solution",),
 }
 __all__ = [
+    "Atlas",
+    "AtlasOptions",
     "Cancelled",
+    "CombineOptions",
+    "CordOptions",
     "FillOptions",
     "Group",
     "InputError",
@@ -59,16 +81,22 @@ __all__ = [
     "Solution",
     "SolverOptions",
     "check_interpolation",
+    "coefficient_of_variation",
+    "combine_channels",
+    "compare",
     "fill_between_slices",
     "fill_segments",
     "filter_phase",
+    "fuse_atlases",
     "interpolate_slices",
     "load_model",
     "refine",
     "resample_slices",
     "save_model",
     "segment",
+    "segment_cord",
     "solve",
+    "train_cord",
 ]
 
 
