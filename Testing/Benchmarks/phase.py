@@ -105,13 +105,13 @@ def brain(options, product):
     wrapped, magnitude, spacing = score.read(folder, "phase", "magnitude")
     profiles = vein_profiles(-magnitude[-1], np.ones(magnitude.shape[1:], bool))
     settings = {"spacing": spacing[1:], "echo_times": (4, 8, 12), "period": 0.0073488}
-    for method in (method for method in METHODS if options.only in method):
-        result, seconds = score.timed(product.filter_phase, wrapped, magnitude, method=method, **settings)
-        yield method, vein_figures(result.combined, profiles) | {"time": seconds}
-    # The usual filters blur by half the scale, and the default by all of it.
-    for method, scale in (("max-flow", 2), ("unwrap", 8)):
-        result = product.filter_phase(wrapped, magnitude, method=method, scale=scale, **settings)
-        yield f"{method}_{scale}mm", vein_figures(result.combined, profiles)
+    # The usual filters blur by half the scale and the default by all of it, so two more runs match their widths.
+    for method, scale in [*((method, 4) for method in METHODS), ("max-flow", 2), ("unwrap", 8)]:
+        if options.only in method:
+            result, seconds = score.timed(
+                product.filter_phase, wrapped, magnitude, method=method, scale=scale, **settings
+            )
+            yield f"{method}_{scale}mm", vein_figures(result.combined, profiles) | {"time": seconds}
 
 
 def large(options, product):
