@@ -3,7 +3,7 @@ file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR
 slicerMacroBuildScriptedModule(
   NAME MaxFlowSeg
   SCRIPTS ${scripts}
-  RESOURCES Resources/Icons/MaxFlowSeg.png
+  RESOURCES Resources/Icons/MaxFlowSeg.png Resources/Icons/SpinalCord.png
   WITH_GENERIC_TESTS
   )
 

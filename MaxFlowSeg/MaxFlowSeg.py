@@ -15,13 +15,14 @@ if (HERE.parent / "Libs" / "VoxelFlowSlicer").is_dir() and str(HERE.parent / "Li
     sys.path.insert(0, str(HERE.parent / "Libs"))
 
 from MaxFlowSegLib import sample
+from MaxFlowSegLib.automatic import cord_sample
 from MaxFlowSegLib.logic import MaxFlowSegLogic
 from MaxFlowSegLib.ui.panel import Panel
 from VoxelFlowSlicer.ui import selftest
 from VoxelFlowSlicer.ui.module import ModuleWidget, register_sample
 from VoxelFlowSlicer.ui.registration import register_effect
 
-EFFECT = HERE / "MaxFlowSegEffect" / "SegmentEditorMaxFlowEffect.py"
+ICONS = HERE / "Resources" / "Icons"
 
 
 class MaxFlowSeg(ScriptedLoadableModule):  # type: ignore[misc]
@@ -29,20 +30,23 @@ class MaxFlowSeg(ScriptedLoadableModule):  # type: ignore[misc]
         super().__init__(parent)
         parent.title = _("Max-flow Segmentation")
         parent.categories = [translate("qSlicerAbstractCoreModule", "Segmentation")]
-        parent.dependencies = ["Segmentations", "Markups", "SampleData"]
+        parent.dependencies = ["Segmentations", "Markups", "Sequences", "Tables", "Plots", "SampleData"]
         parent.contributors = ["VoxelFlow contributors"]
         parent.helpText = _(
             "Paint a few strokes in each structure and in the background, then press Initialize. "
             "Groups of segments and star shapes tell the solver how the structures are arranged. "
-            "The same tool is in the Segment Editor as the Max-flow effect."
+            "The same tool is in the Segment Editor as the Max-flow effect. "
+            "The other tabs label a scan from atlases, segment the spinal cord, combine contrasts and compare results."
         )
-        parent.acknowledgementText = _("The method follows John Baxter's thesis on hierarchical max-flow segmentation.")
+        parent.acknowledgementText = _("The methods follow the theses of John Baxter and Antal Horváth.")
         slicer.app.connect("startupCompleted()", register)
 
 
 def register() -> None:
-    register_effect(EFFECT)
-    register_sample(sample.NAME, sample.load, HERE / "Resources" / "Icons" / "MaxFlowSeg.png")
+    register_effect(HERE / "MaxFlowSegEffect" / "SegmentEditorMaxFlowEffect.py")
+    register_effect(HERE / "SpinalCordEffect" / "SegmentEditorSpinalCordEffect.py")
+    register_sample(sample.NAME, sample.load, ICONS / "MaxFlowSeg.png")
+    register_sample(cord_sample.NAME, cord_sample.load, ICONS / "SpinalCord.png")
 
 
 class MaxFlowSegWidget(ModuleWidget):
@@ -67,3 +71,14 @@ class MaxFlowSegTest(selftest.ModuleTest):
         selftest.check_segments(volume, segmentation, sample.truth())
         core, oedema, whole = (selftest.voxels(volume, segmentation, number) for number in (1, 2, 4))
         assert (whole == core | oedema).all(), "The group is not the union of its members"
+
+    def test_spinal_cord(self) -> None:
+        panel, (volume, segmentation) = slicer.util.getModuleWidget("MaxFlowSeg").panel, cord_sample.load()
+        selftest.choose_nodes(panel.editor, volume, segmentation)
+        selftest.preview_and_apply(panel.cord.preview)
+        selftest.check_segments(volume, segmentation, cord_sample.truth())
+        areas = panel.cord.controls
+        areas.run_button.click()
+        selftest.wait(lambda: not areas.active)
+        assert areas.report is not None, f"There is no table: {areas.message}"
+        assert areas.report.table.GetNumberOfRows() == cord_sample.SHAPE[0], "The table lacks slices"

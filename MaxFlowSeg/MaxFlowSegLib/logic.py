@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from MaxFlowSegLib import models, sample, settings, uncertainty
+from MaxFlowSegLib.automatic.logic import AutomaticLogic
 from MaxFlowSegLib.computation import MaxFlow
 from MaxFlowSegLib.presets import presets
 from voxelflow.errors import InputError
 from voxelflow.segmentation.model_file import load_model, save_model
 from VoxelFlowSlicer.i18n import tr as _
-from VoxelFlowSlicer.logic import Logic, apply_edit, console_computation, find_segments, listed
+from VoxelFlowSlicer.logic import apply_edit, console_computation, find_segments, listed
 from VoxelFlowSlicer.oneshot import Progress
 from VoxelFlowSlicer.scene.edit import Edit
 from VoxelFlowSlicer.scene.grid import Node
@@ -22,7 +23,7 @@ from VoxelFlowSlicer.scene.segments import add_segment, find_segment
 UNCHANGED: Any = object()
 
 
-class MaxFlowSegLogic(Logic):
+class MaxFlowSegLogic(AutomaticLogic):
     """Segments are given by name or ID. Bad input raises `voxelflow.InputError`, and other failures `WorkerError`.
 
     >>> logic = MaxFlowSegLogic()

@@ -11,6 +11,7 @@ from voxelflow.options import RefineOptions
 from voxelflow.solver.model import Group, Label
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.scene.grid import Node
+from VoxelFlowSlicer.scene.nodes import referred
 from VoxelFlowSlicer.scene.segments import segment_ids
 from VoxelFlowSlicer.settings import StoredSettings
 
@@ -81,8 +82,7 @@ def roi_of(segmentation: Node) -> Node:
 
 
 def channels_of(segmentation: Node) -> list[Node]:
-    count = segmentation.GetNumberOfNodeReferences(CHANNEL_ROLE)
-    return [node for n in range(count) if (node := segmentation.GetNthNodeReference(CHANNEL_ROLE, n))]
+    return referred(segmentation, CHANNEL_ROLE)
 
 
 def center_role(segment_id: str) -> str:

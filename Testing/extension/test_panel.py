@@ -147,9 +147,9 @@ def test_the_panel_the_effect_and_the_console_share_one_model(user, logic, case)
     user.editor.setActiveEffectByName("Max-flow")
     effect, panel = User(user.editor.activeEffect().frame), user.module.panel
     effect.choose("Geodesic", effect.cell("Oedema", "Star-shaped"))
-    assert User(panel.model.section).cell("Oedema", "Star-shaped").currentText() == "Geodesic"
+    assert User(panel.max_flow.widget).cell("Oedema", "Star-shaped").currentText() == "Geodesic"
     logic.configure(case.segmentation, smoothness=12)
-    assert effect.field("Smoothness:").value == User(panel.options.widget).field("Smoothness:").value == 12
+    assert effect.field("Smoothness:").value == User(panel.max_flow.widget).field("Smoothness:").value == 12
 
 
 def test_closing_the_scene_mid_solve_and_reopening_it(user, desktop, case, tmp_path):

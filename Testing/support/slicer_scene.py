@@ -25,6 +25,7 @@ MODULE_LOGICS = {
     "Segmentations": slicer.vtkSlicerSegmentationsModuleLogic,
     "Markups": slicer.vtkSlicerMarkupsLogic,
     "Sequences": slicer.vtkSlicerSequencesLogic,
+    "Tables": slicer.vtkSlicerTablesLogic,
 }
 
 

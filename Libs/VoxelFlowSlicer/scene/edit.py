@@ -10,7 +10,7 @@ import slicer
 import vtk
 
 from VoxelFlowSlicer.scene.grid import Grid, Node, bounding_box
-from VoxelFlowSlicer.scene.segments import read_union, segment_of
+from VoxelFlowSlicer.scene.segments import add_segment, read_union, segment_of
 
 HIDDEN_TAG = "VoxelFlow.HiddenByApply"
 
@@ -35,6 +35,13 @@ class Edit:
     notes: Sequence[str] = ()
     extras: Mapping[str, Any] = field(default_factory=dict)
     layer_of: Mapping[str, int] = field(default_factory=dict)  # by segment ID
+    added: Mapping[str, tuple[str, Sequence[float]]] = field(default_factory=dict)  # name and colour, by new ID
+    on_applied: Callable[[], object] = lambda: None
+
+    def look(self, segment_id: str) -> tuple[str, Sequence[float]]:
+        """A segment's name and colour."""
+        segment = segment_of(self.segmentation, segment_id)
+        return self.added.get(segment_id) or (segment.GetName(), segment.GetColor())
 
     def layers(self, labels: np.ndarray) -> np.ndarray:
         return labels.reshape(-1, *self.grid.shape)
@@ -56,6 +63,8 @@ class Edit:
 
         changed = self.layers(self.before != self.after)
         save_state()
+        for segment_id, (name, color) in self.added.items():
+            add_segment(self.segmentation, name, color, segment_id)
         with slicer.util.NodeModify(self.segmentation):
             settings.SetOverwriteMode(self.overwrite)
             write(self.before, changed, editor.ModificationModeRemove)
@@ -71,6 +80,7 @@ class Edit:
                 modify(segment_id, new & ~old, editor.ModificationModeAdd)
         if self.background is not None:
             _hide_until_undone(self.segmentation, self.background)
+        self.on_applied()
 
     def _labelmap(self, where: np.ndarray) -> Any:
         box = bounding_box(where)

@@ -1,6 +1,7 @@
 """The voxel grid of a segmentation or a volume, and how other things land on it."""
 
 import copy
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
@@ -75,13 +76,14 @@ class Placed:
 class Grid:
     """A volume's voxels, or a segmentation's as the Segment Editor sees them. Arrays on it are (k, j, i), from 0."""
 
-    def __init__(self, node: Node, source_volume: Node = None) -> None:
+    def __init__(self, node: Node, source_volume: Node = None, geometry: str = "") -> None:
         image = slicer.vtkOrientedImageData()
         if node.IsA("vtkMRMLVolumeNode"):
             image.SetExtent(node.GetImageData().GetExtent())
             image.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(matrix_from(node.GetIJKToRASMatrix)))
         else:
-            slicer.vtkSegmentationConverter.DeserializeImageGeometry(_geometry(node, source_volume), image, False)
+            geometry = geometry or _geometry(node, source_volume)
+            slicer.vtkSegmentationConverter.DeserializeImageGeometry(geometry, image, False)
         self.parent = node.GetParentTransformNode()
         self.shape: tuple[int, ...] = image.GetDimensions()[::-1]
         self.spacing: tuple[float, ...] = image.GetSpacing()[::-1]
@@ -89,6 +91,15 @@ class Grid:
         self._image_matrix = matrix_from(image.GetImageToWorldMatrix)
         self.matrix = self._image_matrix @ translation(self._start[::-1])
         self.stamp = (self.shape, self.matrix.tobytes(), transform_stamp(node))
+
+    @classmethod
+    def of_segments(cls, segmentation: Node) -> "Grid":
+        """For reading alone: a segmentation that has no geometry lends that of its labelmaps."""
+        if has_geometry(segmentation):
+            return cls(segmentation)
+        content = segmentation.GetSegmentation()
+        common = content.DetermineCommonLabelmapGeometry(content.EXTENT_UNION_OF_SEGMENTS, vtk.vtkStringArray())
+        return cls(segmentation, geometry=common)
 
     def matches(self, other: "Grid") -> bool:
         return (self.parent, self.shape) == (other.parent, other.shape) and np.allclose(
@@ -106,6 +117,29 @@ class Grid:
         grid.parent, grid._start = parent, (0, 0, 0)
         grid.stamp = (grid.shape, grid.matrix.tobytes(), self.stamp[2])
         return grid
+
+    def grown(self, corners: np.ndarray) -> "Grid":
+        """The same voxels, and as many more as it takes to hold these indices."""
+        low = np.rint(corners + 0.5).min(0, initial=0).astype(int)
+        high = np.maximum(np.rint(corners + 0.5).max(0, initial=0), self.shape).astype(int)
+        grid = copy.copy(self)
+        grid.shape, grid._start = tuple((high - low).tolist()), tuple(np.add(self._start, low).tolist())
+        grid.matrix = self.matrix @ translation(low[::-1])
+        grid.stamp = (grid.shape, grid.matrix.tobytes(), self.stamp[2])
+        return grid
+
+    def corners(self, placed: Placed) -> list[Any]:
+        """The indices of the outer corners of `placed`."""
+        transform = self._transform_to(placed.parent, placed.matrix).GetInverse()
+        ends = ((-0.5, size - 0.5) for size in placed.array.shape[2::-1])
+        return [transform.TransformPoint(corner)[::-1] for corner in itertools.product(*ends)]
+
+    def world_axes(self) -> tuple[np.ndarray, list[float]]:
+        """The RAS direction of each array axis as a column, and its spacing, under all transforms. Warps average."""
+        middle, spans = np.subtract(self.shape, 1) / 2, np.diag(np.maximum(np.subtract(self.shape, 1), 1))
+        steps = np.transpose([self.to_world(middle + span / 2) - self.to_world(middle - span / 2) for span in spans])
+        lengths = np.linalg.norm(steps, axis=0)
+        return steps / lengths, np.round(lengths / spans.diagonal(), 9).tolist()
 
     def image(self, array: np.ndarray, corner: tuple[int, ...] = (0, 0, 0)) -> Any:
         """A labelmap that shares `array`, whose first voxel lies at `corner`."""

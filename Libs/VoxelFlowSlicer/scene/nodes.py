@@ -42,6 +42,11 @@ def singleton(class_name: str, tag: str) -> Node:
     return node
 
 
+def referred(holder: Node, role: str) -> list[Node]:
+    count = holder.GetNumberOfNodeReferences(role)
+    return [node for n in range(count) if (node := holder.GetNthNodeReference(role, n))]
+
+
 def refer(holder: Node, role: str, *nodes: Node) -> None:
     with slicer.util.NodeModify(holder):
         holder.RemoveNodeReferenceIDs(role)

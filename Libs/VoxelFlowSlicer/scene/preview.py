@@ -7,7 +7,7 @@ from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.scene.edit import Edit
 from VoxelFlowSlicer.scene.grid import Node, set_voxels
 from VoxelFlowSlicer.scene.nodes import is_in_scene
-from VoxelFlowSlicer.scene.segments import LABELMAP, add_stored_segment, segment_ids, segment_of
+from VoxelFlowSlicer.scene.segments import LABELMAP, add_stored_segment, segment_ids
 
 BACKGROUND_OPACITY = 0.3
 
@@ -53,9 +53,9 @@ class Preview:
                 labelmap = labelmaps[edit.layer_of.get(segment_id, 0)]
                 add_stored_segment(self.node, segment_id, slicer.vtkSegment(), labelmap, value)
         for segment_id in edit.values:
-            original, segment = segment_of(edit.segmentation, segment_id), content.GetSegment(segment_id)
-            segment.SetName(original.GetName())
-            segment.SetColor(original.GetColor())
+            (name, color), segment = edit.look(segment_id), content.GetSegment(segment_id)
+            segment.SetName(name)
+            segment.SetColor(color)
             is_background = segment_id == edit.background
             display.SetSegmentVisibility3D(segment_id, not is_background)
             display.SetSegmentOpacity2DFill(segment_id, BACKGROUND_OPACITY if is_background else 1.0)

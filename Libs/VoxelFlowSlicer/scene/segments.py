@@ -8,7 +8,7 @@ import slicer
 
 from voxelflow.errors import InputError
 from VoxelFlowSlicer.i18n import tr as _
-from VoxelFlowSlicer.scene.grid import Box, Grid, Node, Placed, matrix_from, voxels_of
+from VoxelFlowSlicer.scene.grid import Box, Grid, Node, Placed, bounding_box, matrix_from, voxels_of
 
 LABELMAP = "Binary labelmap"
 
@@ -112,19 +112,45 @@ def _layers(segmentation: Node, values: Mapping[str, int], grid: Grid) -> Iterat
         yield box, where, found
 
 
+def stored_corners(segmentation: Node, grid: Grid) -> np.ndarray:
+    """The indices on `grid` of the outer corners of the segments' labelmaps, one a row."""
+    parent, corners = segmentation.GetParentTransformNode(), []
+    for layer in filter(None, {_layer_of(segment_of(segmentation, each)) for each in segment_ids(segmentation)}):
+        corners += grid.corners(Placed.of_image(layer, matrix_from(layer.GetImageToWorldMatrix), parent))
+    return np.reshape(corners, (-1, 3))
+
+
 def has_voxels(segmentation: Node, segment_id: str) -> bool:
     segment = segment_of(segmentation, segment_id)
     layer = _layer_of(segment)
     return layer is not None and bool((voxels_of(layer) == segment.GetLabelValue()).any())
 
 
-def add_segment(segmentation: Node, name: str, color: Sequence[float] | None = None) -> str:
+def add_segment(segmentation: Node, name: str, color: Sequence[float] | None = None, wanted_id: str = "") -> str:
     segmentation.CreateDefaultDisplayNodes()
     content = segmentation.GetSegmentation()
-    segment_id: str = content.AddEmptySegment("", name)
+    segment_id: str = content.AddEmptySegment(wanted_id, name)
     if color is not None:
         content.GetSegment(segment_id).SetColor(color)
     return segment_id
+
+
+def add_segmentation(volume: Node, name: str) -> Node:
+    """A new, empty node on a volume's grid."""
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", slicer.mrmlScene.GenerateUniqueName(name))
+    node.CreateDefaultDisplayNodes()
+    node.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
+    node.SetReferenceImageGeometryParameterFromVolumeNode(volume)
+    return node
+
+
+def cropped_labelmap(labels: np.ndarray, grid: Grid) -> Any:
+    """A labelmap that owns its voxels."""
+    labelmap = slicer.vtkOrientedImageData()
+    if labels.any():
+        box = bounding_box(labels)
+        labelmap.DeepCopy(grid.image(labels[box], tuple(side.start for side in box)))
+    return labelmap
 
 
 def add_stored_segment(segmentation: Node, segment_id: str, segment: Any, labelmap: Any, value: int) -> None:

@@ -23,9 +23,12 @@ def require_voxels(volume: Node) -> None:
         raise InputError(_("The volume '{name}' has no voxels; choose another.").format(name=volume.GetName()))
 
 
-def read_channels(volumes: Sequence[Node], grid: Grid) -> np.ndarray:
-    """(channel, k, j, i), with one channel per component. NaN marks voxels that a volume does not reach."""
-    parts = [_components(volume, grid) for volume in volumes]
+def read_channels(volumes: Sequence[Node], grid: Grid, proxy: Node = None) -> np.ndarray:
+    """(channel, k, j, i), with one channel per component. NaN marks voxels that a volume does not reach.
+
+    The items of a sequence lie under the transform of their `proxy`.
+    """
+    parts = [_components(volume, (proxy or volume).GetParentTransformNode(), grid) for volume in volumes]
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
@@ -36,10 +39,10 @@ def worker_image(volumes: Sequence[Node], grid: Grid) -> tuple[Hashable, Callabl
     return stamp, lambda: {"channels": read_channels(nodes, grid), "spacing": grid.spacing}
 
 
-def _components(volume: Node, grid: Grid) -> np.ndarray:
+def _components(volume: Node, parent: Node, grid: Grid) -> np.ndarray:
     require_voxels(volume)
     matrix = matrix_from(volume.GetIJKToRASMatrix)
-    placed = Placed.of_image(volume.GetImageData(), matrix, volume.GetParentTransformNode())
+    placed = Placed.of_image(volume.GetImageData(), matrix, parent)
     values = grid.resampled(placed, linear=True)
     components = values[None] if values.ndim == 3 else np.moveaxis(values, -1, 0)
     if values.shape == placed.array.shape and np.may_share_memory(values, placed.array):

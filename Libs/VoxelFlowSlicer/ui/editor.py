@@ -69,6 +69,11 @@ class EmbeddedEditor:
             self.choose_volume()
         return self.widget.segmentationNode()
 
+    def editor_node(self) -> Node:
+        """For a tool that needs no strokes: with a new segmentation if none is chosen."""
+        self.segmentation()
+        return self.widget.mrmlSegmentEditorNode()
+
     def choose_volume(self) -> None:
         """If there is no source volume: the one that gave the segmentation its geometry, or else the one on show."""
         segmentation = self.widget.segmentationNode()

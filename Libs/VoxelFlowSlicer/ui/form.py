@@ -1,12 +1,16 @@
 """Rows of controls that edit stored settings. An option's control, range, unit and tip come from its declaration."""
 
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import qt
+import slicer
 
 from voxelflow.options import Option
 from VoxelFlowSlicer.i18n import tr as _
+from VoxelFlowSlicer.scene.nodes import referred
+from VoxelFlowSlicer.scene.segments import segment_ids, segment_of
 from VoxelFlowSlicer.ui import widgets
 from VoxelFlowSlicer.ui.view import SettingsView, Stored
 from VoxelFlowSlicer.ui.widgets import Widget
@@ -55,12 +59,41 @@ class SettingsForm(SettingsView[Stored]):
         """For a field of the settings themselves. Every key is stored: on macOS, a click on Apply ends no edit."""
         return self._add(label, tip, _line(placeholder, self._setter(name)), lambda settings: getattr(settings, name))
 
-    def add_node(self, role: str, label: str, tip: str, classes: Sequence[str]) -> Widget:
+    def add_node(self, role: str, label: str, tip: str, classes: Sequence[str], base_name: str = "") -> Widget:
         """For a reference from the settings' node to a node of exactly one of these classes."""
-        selector = widgets.node_selector(classes, tip, lambda node: self.refer(role, node))
+        selector = widgets.node_selector(classes, tip, lambda node: self.refer(role, node), base_name)
         selector.showChildNodeTypes = False
         control = selector, selector.setCurrentNode
         return self._add(label, tip, control, lambda _settings: self.node and self.node.GetNodeReference(role))
+
+    def add_nodes(self, role: str, label: str, tip: str, class_name: str) -> Widget:
+        """For references to any number of nodes."""
+        control = _checklist(class_name, lambda nodes: self.refer(role, *nodes))
+        return self._add(label, tip, control, lambda _settings: referred(self.node, role) if self.node else [])
+
+    def add_segment(self, name: str, label: str, tip: str, none: str) -> Widget:
+        """For a field that holds the ID of a segment of the settings' node, or "" for what `none` says."""
+
+        def choices(settings: Stored) -> tuple[dict[str, str], str]:
+            ids = segment_ids(self.node) if self.node else []
+            return {"": none} | {each: segment_of(self.node, each).GetName() for each in ids}, getattr(settings, name)
+
+        return self._add(label, tip, _menu(self._setter(name)), choices)
+
+    def add_file(self, name: str, label: str, tip: str, none: str, name_filter: str) -> Widget:
+        """For a field that holds the path of a file to read, or "" for what `none` says."""
+
+        def choices(settings: Stored) -> tuple[dict[str | None, str], str]:
+            path = getattr(settings, name)
+            return {"": none, path: Path(path).name or none, None: _("Choose a file…")}, path
+
+        def chosen(path: str | None) -> None:
+            if path is None and not (path := qt.QFileDialog.getOpenFileName(self.widget, "", "", name_filter)):
+                self.refresh()
+            else:
+                self._setter(name)(path)
+
+        return self._add(label, tip, _menu(chosen), choices)
 
     def add_label(self, label: str) -> Widget:
         text = widgets.plain_label()
@@ -98,6 +131,35 @@ def _choice(choices: Mapping[str, Any], changed: Changed) -> Control:
     box.addItems(list(choices))
     box.connect("currentIndexChanged(int)", lambda index: changed(values[index]))
     return box, lambda value: box.setCurrentIndex(values.index(value) if value in values else -1)
+
+
+def _menu(chosen: Changed) -> Control:
+    """A choice whose entries change. It shows (titles by value, value), or the first entry if the value is gone."""
+
+    def show(state: tuple[dict[Any, str], Any]) -> None:
+        titles, value = state
+        if list(titles.items()) != entries:
+            entries[:] = titles.items()
+            box.clear()
+            box.addItems(list(titles.values()))
+        box.setCurrentIndex(list(titles).index(value) if value in titles else 0)
+
+    box = qt.QComboBox()
+    entries: list[tuple[Any, str]] = []
+    box.connect("activated(int)", lambda index: chosen(entries[index][0]))
+    return box, show
+
+
+def _checklist(class_name: str, changed: Changed) -> Control:
+    def show(nodes: Sequence[Any]) -> None:
+        for node in (*box.checkedNodes(), *nodes):
+            box.setCheckState(node, qt.Qt.Checked if node in nodes else qt.Qt.Unchecked)
+
+    box = slicer.qMRMLCheckableNodeComboBox()
+    box.nodeTypes = [class_name]
+    box.setMRMLScene(slicer.mrmlScene)
+    box.connect("checkedNodesChanged()", lambda: changed(box.checkedNodes()))
+    return box, show
 
 
 def _line(placeholder: str, changed: Changed) -> Control:

@@ -28,7 +28,7 @@ class JobControls(WorkerControls):
         return self._running is not None
 
     def add_job(
-        self, text: str, tip: str, start: Callable[[], OneShot[Result]], present: Callable[[Result], str]
+        self, text: str, tip: str, start: Callable[[], OneShot[Result] | None], present: Callable[[Result], str]
     ) -> widgets.Widget:
         """A `job_button` beside Cancel."""
         self._buttons.addWidget(button := self.job_button(text, tip, start, present))

@@ -28,6 +28,8 @@ class WorkerControls(abc.ABC):
             _("An NVIDIA driver is present. Download CuPy and the CUDA libraries, which take a few gigabytes."),
             self._install_gpu,
         )
+        self.device_line, line = widgets.form()
+        line.addRow(widgets.row(self._device, self._gpu))
         self._setup_job: Job | None = None
 
     @property
@@ -58,7 +60,7 @@ class WorkerControls(abc.ABC):
         self._discard()
 
     def _add_status_rows(self) -> None:
-        for item in (self._progress, self._status, widgets.row(self._device, self._gpu)):
+        for item in (self._progress, self._status, self.device_line):
             self._layout.addRow(item)
         self._gpu.visible = self._progress.visible = self._status.visible = False
 

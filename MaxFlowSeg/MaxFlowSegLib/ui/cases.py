@@ -1,0 +1,57 @@
+"""Choosing labelled scans: segmentations, and the volume of each."""
+
+from collections.abc import Callable
+from typing import Any
+
+import qt
+
+from MaxFlowSegLib.automatic.cases import SCANS, scan_of
+from MaxFlowSegLib.automatic.settings import SCAN_ROLE
+from VoxelFlowSlicer.i18n import tr as _
+from VoxelFlowSlicer.scene.grid import Node
+from VoxelFlowSlicer.scene.nodes import refer, referred
+from VoxelFlowSlicer.ui import widgets
+from VoxelFlowSlicer.ui.form import SettingsForm
+from VoxelFlowSlicer.ui.view import Stored
+
+SEGMENTATION = "vtkMRMLSegmentationNode"
+LIST_HEIGHT = 130
+
+
+class CasesForm(SettingsForm[Stored]):
+    """A form that can list segmentations, each with a selector for the volume that it labels."""
+
+    def __init__(self, kind: type[Stored], role: str) -> None:
+        super().__init__(kind)
+        self._role, self._list = role, qt.QTreeWidget()
+        self._lines: dict[Node, tuple[Any, widgets.Widget]] = {}
+        self._list.setHeaderLabels([_("Segmentation"), _("Its volume")])
+        self._list.rootIsDecorated, self._list.maximumHeight = False, LIST_HEIGHT
+        self._list.header().setSectionResizeMode(qt.QHeaderView.Stretch)
+
+    def add_cases(self, label: str, tip: str) -> None:
+        self.add_nodes(self._role, label, tip, SEGMENTATION)
+        self._layout.addRow(self._list)
+
+    def cases(self) -> list[Node]:
+        return referred(self.node, self._role) if self.node else []
+
+    def show(self, settings: Stored) -> None:
+        super().show(settings)
+        if (cases := self.cases()) != list(self._lines):
+            self._list.clear()
+            self._lines = {case: self._add_line(_chooser(case)) for case in cases}
+        self._list.visible = bool(cases)
+        for case, (item, selector) in self._lines.items():
+            item.setText(0, case.GetName())
+            selector.setCurrentNode(scan_of(case))
+
+    def _add_line(self, chosen: Callable[[Node], None]) -> tuple[Any, widgets.Widget]:
+        item, selector = qt.QTreeWidgetItem(self._list), widgets.node_selector(SCANS, "", chosen)
+        selector.showChildNodeTypes, selector.noneDisplay = False, _("Choose…")
+        self._list.setItemWidget(item, 1, selector)
+        return item, selector
+
+
+def _chooser(segmentation: Node) -> Callable[[Node], None]:
+    return lambda volume: refer(segmentation, SCAN_ROLE, volume)
