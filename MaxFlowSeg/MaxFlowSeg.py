@@ -77,7 +77,7 @@ class MaxFlowSegTest(selftest.ModuleTest):
         selftest.choose_nodes(panel.editor, volume, segmentation)
         selftest.preview_and_apply(panel.cord.preview)
         selftest.check_segments(volume, segmentation, cord_sample.truth())
-        areas = panel.cord.controls
+        areas = panel.cord.areas
         areas.run_button.click()
         selftest.wait(lambda: not areas.active)
         assert areas.report is not None, f"There is no table: {areas.message}"

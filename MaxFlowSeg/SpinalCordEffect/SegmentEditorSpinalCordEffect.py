@@ -4,10 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from MaxFlowSegLib.automatic.cord import Cord
-from MaxFlowSegLib.ui.cord import CordForm, add_doubt_button, area_controls
+from MaxFlowSegLib.ui.cord import AreaControls, CordForm, add_doubt_button
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.scene.grid import Node
-from VoxelFlowSlicer.ui import widgets
 from VoxelFlowSlicer.ui.controls import PreviewControls
 from VoxelFlowSlicer.ui.effect import PreviewEffect
 
@@ -34,13 +33,11 @@ class SegmentEditorSpinalCordEffect(PreviewEffect):
         for widget in (self.form.widget, self.form.more):
             self.scriptedEffect.addOptionsWidget(widget)
         add_doubt_button(controls)
-        self.areas = area_controls(controls, self.form)
+        self.areas = AreaControls(self.form)
 
     def setupOptionsFrame(self) -> None:
         super().setupOptionsFrame()
-        section, layout = widgets.section(_("Areas"))
-        layout.addRow(self.areas.widget)
-        self.scriptedEffect.addOptionsWidget(section)
+        self.scriptedEffect.addOptionsWidget(self.areas.section)
 
     def show_options(self, segmentation: Node) -> None:
         self.form.follow(segmentation)

@@ -6,14 +6,17 @@ import numpy as np
 import pytest
 import slicer
 from PIL import Image, ImageDraw
-from PySide6 import QtGui
+from PySide6 import QtCore, QtGui
 from scipy import ndimage
 
 from desktop_double import application
 from desktop_double.proxy import native
 from desktop_double.user import User, Workplace
+from MaxFlowSegLib.automatic.cord_sample import STROKES
 from MaxFlowSegLib.presets import BLUE, RED, YELLOW
 from support import slicer_scene as scene
+from support.labelled_scans import organ_atlases
+from voxelflow.cord.options import TISSUES
 
 IMAGES, ZOOM = scene.ROOT / "docs" / "images", 3
 COLOURS = {"Core": RED, "Oedema": YELLOW, "Background": BLUE}
@@ -62,6 +65,18 @@ def draw_icon():
     image.resize((128, 128), Image.LANCZOS).save(scene.ROOT / "MaxFlowSeg/Resources/Icons/MaxFlowSeg.png")
 
 
+def draw_cord_icon():
+    image = Image.new("RGBA", (512, 512))
+    pen, (white, gray) = ImageDraw.Draw(image), (painted(colour) for _name, colour in TISSUES.values())
+    pen.rounded_rectangle((8, 8, 504, 504), 80, fill=painted(BLUE))
+    pen.ellipse((40, 96, 472, 416), fill=white)
+    for *ends, radius in STROKES:
+        for x, y in np.linspace(*ends, 40):
+            for side in (-1, 1):
+                pen.circle((256 + side * 42 * x, 244 - 42 * y), 48 * radius, fill=gray)
+    image.resize((128, 128), Image.LANCZOS).save(scene.ROOT / "MaxFlowSeg/Resources/Icons/SpinalCord.png")
+
+
 def overlay(volume, segmentation, names, opacity, k=20):
     def enlarged(plane):
         return plane.repeat(ZOOM, 0).repeat(ZOOM, 1)
@@ -74,12 +89,12 @@ def overlay(volume, segmentation, names, opacity, k=20):
     return np.pad(picture, ((0, 0), (2, 2), (0, 0)), constant_values=1)
 
 
-def photograph(desktop, widget, name):
+def photograph(desktop, widget, name, height=None):
     window = widget.window()
     desktop.app.processEvents()
     window.resize(470, window.sizeHint().height())
     desktop.app.processEvents()
-    widget.grab().save(str(IMAGES / name))
+    widget.grab(QtCore.QRect(0, 0, widget.width(), height or widget.height())).save(str(IMAGES / name))
 
 
 def photograph_slices(desktop):
@@ -126,9 +141,32 @@ def photograph_phase(desktop):
     Image.fromarray((255 * np.hstack(views)).astype(np.uint8)).save(IMAGES / "phase-maps.png")
 
 
+def photograph_automatic(desktop):
+    module = desktop.widget("MaxFlowSeg")
+    volume, segmentation = module.logic.load_cord_sample()
+    module.logic.configure_cord(segmentation, device="cpu")
+    workplace = Workplace(desktop, SimpleNamespace(volume=volume, segmentation=segmentation), "Spinal cord")
+    workplace.click("Initialize")
+    workplace.settle()
+    photograph(desktop, workplace.editor.activeEffect().frame, "cord-effect.png")
+    workplace.live.cancel()
+
+    page, (target, _truth, atlases) = module.panel.atlases, organ_atlases()
+    native(module.panel.tabs).setCurrentWidget(native(page.widget))
+    user = User(page.widget)
+    user.choose("cpu")
+    user.field("Volume:").pick(target)
+    for _volume, segmentation in atlases:
+        user.field("Atlases:").setCheckState(segmentation, QtCore.Qt.Checked)
+    user.click("Fuse")
+    desktop.wait(lambda: not page.controls.active)
+    photograph(desktop, native(module.panel.tabs), "atlases-panel.png", user.root.sizeHint().height() + 30)
+
+
 def main():
     draw_phase_icon()
     draw_icon()
+    draw_cord_icon()
     draw_slices_icon()
     scene.application_logic()
     scene.use_present_packages(scene.scratch().name)
@@ -157,6 +195,7 @@ def main():
     User(effect.frame).click("Initialize")
     desktop.wait(lambda: effect.self().controls.live.current)
     photograph(desktop, effect.frame, "effect.png")
+    photograph_automatic(desktop)
     photograph_slices(desktop)
     photograph_phase(desktop)
     desktop.close()

@@ -98,6 +98,14 @@ def test_another_segmentations_label_model_reaches_the_solver(logic, library, co
     assert scene.voxels(grown.segmentation, "Liver", library.volume).sum() > sizes[1] + 500
 
 
+def test_a_union_that_is_not_known_as_a_group_is_left_out(logic, library):
+    masks = {name: library.truth == value for name, value in ORGANS.items()}
+    atlas = scene.segmentation_of(library.volume, All=library.truth > 0, **masks)
+    report = logic.fuse_atlases(library.volume, [atlas], hierarchy=atlas, **VOTE)
+    assert list(scene.contents(report.segmentation, library.volume)) == list(ORGANS)
+    assert (least_dice(report, library), report.notes[-1].endswith("left out: All.")) == (1, True)
+
+
 def test_notes_name_what_is_left_out(logic, library, copies):
     noise = np.random.default_rng(0).random(library.truth.shape)
     stranger = labelled(noise, library.truth, (1, 1, 1), ORGANS, "Noise")

@@ -121,8 +121,8 @@ def test_from_a_bare_volume_to_a_table_a_plot_and_a_file(desktop, cord, answer, 
     assert not user.offers("Save CSV…")
     user.click("Initialize")
     user.run("Apply", page.preview)
-    user.run("Measure areas", page.controls)
-    report = page.controls.report
+    user.run("Measure areas", page.areas)
+    report = page.areas.report
     assert (table_view.GetTableNode(), plot_view.GetPlotChartNode()) == (report.table, report.chart)
     assert layout.GetViewArrangement() == layout.SlicerLayoutFourUpPlotTableView
     assert column(report.table, "cord_mm2") == pytest.approx((cord_sample.truth() > 0).sum((1, 2)) / 4, 0.08)
@@ -134,7 +134,9 @@ def test_from_a_bare_volume_to_a_table_a_plot_and_a_file(desktop, cord, answer, 
 def test_training(desktop, answer, tmp_path):
     scan = neck()
     _volume, segmentation = labelled(scan.image, scan.truth, scan.spacing, {"WM": 1, "Grey Matter": 2})
-    user = PageUser(desktop, "Cord model")
+    user = PageUser(desktop, "Spinal cord")
+    training = user.panel.cord.training
+    user.root = native(training.widget)
     user.check("Segmented cords:", segmentation)
     QtTest.QTest.keyClicks(user.field("White matter:"), "wm")
     user.field("Components:").setValue(5)
@@ -143,7 +145,7 @@ def test_training(desktop, answer, tmp_path):
     user.click("Cancel")
     desktop.wait(lambda: not user.module.logic.worker.busy)
     assert not (tmp_path / "ours.npz").exists()
-    user.run("Train…", user.panel.training.controls)
+    user.run("Train…", training.controls)
     assert (len(load_cord_model(tmp_path / "ours.npz").gray.modes), "Trained on 5 slices" in user.text()) == (5, True)
 
 

@@ -1,6 +1,7 @@
 """Multi-atlas fusion of nodes in the scene, into a new segmentation."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -48,7 +49,7 @@ class Fusion:
         self._segments = self._taking_part(labelled, hierarchy)
         self._values = {key: value for value, key in enumerate(self._segments, 1)}
         self._names = [segment.GetName() for segment in self._segments.values()]
-        self._model = LabelModel() if hierarchy is None else self._label_model(hierarchy)
+        self._hierarchy = hierarchy
 
     def start(self, worker: Worker) -> OneShot[Report]:
         axes, spacing = self._grid.world_axes()
@@ -59,23 +60,25 @@ class Fusion:
             own_axes, own_spacing = grid.world_axes()
             direction = np.linalg.solve(axes, own_axes).tolist()
             atlases.append({"spacing": own_spacing, "direction": direction, "name": atlas.name})
+        self._keep_drawn([arrays[f"labels_{number}"] for number in range(len(atlases))])
+        model = LabelModel() if self._hierarchy is None else self._label_model(self._hierarchy)
         request = {
             "atlases": atlases,
             "names": self._names,
-            "model": model_to_json(self._model),
+            "model": model_to_json(model),
             "keywords": self._options | {"spacing": spacing},
         }
         job = worker.submit("atlas.fuse", request | arrays, worker_image(self._volumes, self._grid))
-        return OneShot(job, [*self._volumes, *nodes_of(self._atlases)], self._write)
+        return OneShot(job, [*self._volumes, *nodes_of(self._atlases)], functools.partial(self._write, model))
 
     def _taking_part(self, labelled: Sequence[Node], hierarchy: Node) -> dict[str, Any]:
-        """By `name_key`, a copy of the first segment of each name that is drawn, is shown somewhere and is no group."""
+        """By `name_key`, a copy of the first segment of each name that is shown somewhere and is no group."""
         groups = {keys_of(n)[each] for n in filter(None, (*labelled, hierarchy)) for each in Settings.of(n).groups(n)}
-        shown = {key for node in labelled for each, key in keys_of(node).items() if each in segments.visible_ids(node)}
+        shown = {key for node in labelled for key in map(keys_of(node).get, segments.visible_ids(node))}
         found: dict[str, Any] = {}
         for node in labelled:
             for each, key in keys_of(node).items():
-                if key not in found and key not in groups and segments.has_voxels(node, each):
+                if key not in found and key not in groups:
                     found[key] = slicer.vtkSegment()
                     found[key].DeepCopyMetadata(segments.segment_of(node, each))
         if hidden := [found.pop(key).GetName() for key in list(found) if key not in shown]:
@@ -84,6 +87,13 @@ class Fusion:
             message = _("The atlases show {count} differently named segments; give 1 to {most}.")
             raise InputError(message.format(count=len(found), most=MAX_NAMES))
         return found
+
+    def _keep_drawn(self, label_maps: Sequence[np.ndarray]) -> None:
+        drawn = {value for labels in label_maps for value in np.flatnonzero(np.bincount(labels[labels != 0]))}
+        if names := ", ".join(name for value, name in enumerate(self._names, 1) if value not in drawn):
+            note = _("Empty or covered by smaller segments in every atlas, so left out: {names}.")
+            self._notes.append(note.format(names=names))
+        self._values = {key: value for key, value in self._values.items() if value in drawn}
 
     def _label_model(self, node: Node) -> LabelModel:
         keys, groups = keys_of(node), Settings.of(node).groups(node)
@@ -96,19 +106,21 @@ class Fusion:
         if any(group.star for group in model.groups):
             self._notes.append(_("Star shapes do not apply to atlases."))
         return LabelModel(
-            [dataclasses.replace(group, star=None) for group in model.groups if group.value],
+            [
+                dataclasses.replace(group, star=None) for group in model.groups if group.value
+            ],  # not a lone segment's star
             [dataclasses.replace(label, name=ours[label.value]) for label in model.labels],
         )
 
-    def _write(self, reply: Parcel) -> Report:
+    def _write(self, model: LabelModel, reply: Parcel) -> Report:
         (volume, *channels), labels = self._volumes, reply["labels"]
         node = segments.add_segmentation(volume, _("{name} from atlases").format(name=volume.GetName()))
         refer(node, CHANNEL_ROLE, *channels)
         labelmap = segments.cropped_labelmap(labels, self._grid)
         with slicer.util.NodeModify(node):
-            for key, segment in self._segments.items():
-                segments.add_stored_segment(node, "", segment, labelmap, self._values[key])
-        models.adopt(node, self._model)
+            for key, value in self._values.items():
+                segments.add_stored_segment(node, "", self._segments[key], labelmap, value)
+        models.adopt(node, model)
         if groups := Settings.of(node).groups(node):
             keep_others = slicer.vtkMRMLSegmentEditorNode.OverwriteNone
             Edit(node, self._grid, {}, labels, labels, keep_others, unions=groups).apply(lambda: None)

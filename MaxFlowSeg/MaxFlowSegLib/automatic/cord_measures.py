@@ -31,7 +31,8 @@ LINE_COLORS = {"cord_mm2": (0.2, 0.4, 0.75), "white_mm2": (0.8, 0.65, 0.2), "gra
 def measure_areas(worker: Worker, segmentation: Node) -> OneShot[Report]:
     """Of the segments as they are now, corrections included."""
     require_readable(segmentation)
-    values, doubts = _tissues(segmentation, (WHITE_NAME, GRAY_NAME)), CordSettings.of(segmentation).doubts
+    values = _tissues(segmentation, (WHITE_NAME, GRAY_NAME), _("Segment the cord and press Apply first."))
+    doubts = CordSettings.of(segmentation).doubts
     grid = Grid.of_segments(segmentation)
     labels = read_labels(segmentation, values, grid)
     if not labels.any():
@@ -57,21 +58,20 @@ def train(worker: Worker, given: Any, path: str | PathLike[str], settings: Train
     with replacing(target, dry_run=True):
         request: Parcel = {"cases": [], "keywords": settings.all_options() | {"credit": settings.credit}}
     for number, case in enumerate(cases):
-        _tissues(case.segmentation, names)
+        _tissues(case.segmentation, names, _("Give the names that the tissues have."))
         grid = Grid(case.volumes[0])
         request |= case.arrays(number, dict(zip(map(name_key, names), (WHITE, GRAY), strict=True)), grid)
         request["cases"].append({"name": case.name, **geometry_of(grid)})
     return OneShot(worker.submit("cord.train", request), nodes_of(cases), functools.partial(_save, target))
 
 
-def _tissues(segmentation: Node, names: Sequence[str]) -> dict[str, int]:
+def _tissues(segmentation: Node, names: Sequence[str], advice: str) -> dict[str, int]:
     """Label values by ID."""
     values = {}
     for name, value in zip(names, (WHITE, GRAY), strict=True):
         if (found := only_id(segmentation, name)) is None:
-            raise InputError(
-                _("'{node}' has no segment named '{name}'.").format(node=segmentation.GetName(), name=name)
-            )
+            message = _("'{node}' has no segment named '{name}'. {advice}")
+            raise InputError(message.format(node=segmentation.GetName(), name=name, advice=advice))
         values[found] = value
     return values
 

@@ -1,6 +1,5 @@
 """Choosing labelled scans: segmentations, and the volume of each."""
 
-from collections.abc import Callable
 from typing import Any
 
 import qt
@@ -38,20 +37,21 @@ class CasesForm(SettingsForm[Stored]):
 
     def show(self, settings: Stored) -> None:
         super().show(settings)
-        if (cases := self.cases()) != list(self._lines):
-            self._list.clear()
-            self._lines = {case: self._add_line(_chooser(case)) for case in cases}
+        cases = self.cases()
+        for gone in self._lines.keys() - cases:
+            self._list.takeTopLevelItem(self._list.indexOfTopLevelItem(self._lines.pop(gone)[0]))
+        self._lines |= {case: self._add_line(case) for case in cases if case not in self._lines}
         self._list.visible = bool(cases)
         for case, (item, selector) in self._lines.items():
             item.setText(0, case.GetName())
             selector.setCurrentNode(scan_of(case))
 
-    def _add_line(self, chosen: Callable[[Node], None]) -> tuple[Any, widgets.Widget]:
+    def _add_line(self, segmentation: Node) -> tuple[Any, widgets.Widget]:
+        def chosen(volume: Node) -> None:
+            refer(segmentation, SCAN_ROLE, volume)
+            self.refresh()
+
         item, selector = qt.QTreeWidgetItem(self._list), widgets.node_selector(SCANS, "", chosen)
         selector.showChildNodeTypes, selector.noneDisplay = False, _("Choose…")
         self._list.setItemWidget(item, 1, selector)
         return item, selector
-
-
-def _chooser(segmentation: Node) -> Callable[[Node], None]:
-    return lambda volume: refer(segmentation, SCAN_ROLE, volume)

@@ -7,8 +7,10 @@ from MaxFlowSegLib.ui.inputs import add_channels
 from MaxFlowSegLib.ui.reports import ReportControls
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.scene.views import jump_slices, start_placing
+from VoxelFlowSlicer.ui import widgets
 from VoxelFlowSlicer.ui.controls import PreviewControls
 from VoxelFlowSlicer.ui.form import SettingsForm
+from VoxelFlowSlicer.worker.client import shared_worker
 
 MODEL_FILES = "NumPy (*.npz)"
 
@@ -62,12 +64,13 @@ def add_doubt_button(controls: PreviewControls) -> None:
     controls.add_action(_("Go to next doubtful slice"), _("Move the slice views there, and say why."), go_to_next)
 
 
-def area_controls(preview: PreviewControls, form: CordForm) -> ReportControls:
-    controls = ReportControls(preview.worker, Cord.warm_up)
-    controls.device_line.visible = False  # the preview's controls have one
-    controls.add_report(
-        _("Measure areas"),
-        _("Make a table and a plot of the applied segments, with your corrections."),
-        lambda: measure_areas(preview.worker, form.node),
-    )
-    return controls
+class AreaControls(ReportControls):
+    """For the segmentation that `form` follows. `section` goes below a preview's controls, which name the device."""
+
+    def __init__(self, form: CordForm) -> None:
+        super().__init__(shared_worker(), Cord.warm_up)
+        self.device_line.visible = False
+        tip = _("Make a table and a plot of the applied segments, with your corrections.")
+        self.add_report(_("Measure areas"), tip, lambda: measure_areas(self.worker, form.node))
+        self.section, layout = widgets.section(_("Areas"))
+        layout.addRow(self.widget)

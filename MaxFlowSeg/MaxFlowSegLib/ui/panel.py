@@ -43,12 +43,8 @@ class Panel(ModulePanel):
     def __init__(self) -> None:
         editor = self.editor = EmbeddedEditor("MaxFlowSeg", PAINTING_EFFECTS)
         self.max_flow, self.atlases, self.cord = MaxFlowPage(editor), tools.AtlasPage(editor), tools.CordPage(editor)
-        self.training, self.contrast, self.compare = (
-            tools.TrainingPage(),
-            tools.ContrastPage(editor),
-            tools.ComparePage(),
-        )
-        self._pages = [self.max_flow, self.atlases, self.cord, self.training, self.contrast, self.compare]
+        self.contrast, self.compare = tools.ContrastPage(editor), tools.ComparePage()
+        self._pages = [self.max_flow, self.atlases, self.cord, self.contrast, self.compare]
         self.controls, self.tabs = self.max_flow.controls, qt.QTabWidget()
         for page in self._pages:
             self.tabs.addTab(page.widget, page.title)

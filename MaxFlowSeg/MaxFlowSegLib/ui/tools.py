@@ -1,28 +1,25 @@
 """The panel's pages for the automatic tools."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import qt
 import slicer
 
-from MaxFlowSegLib.automatic import atlases, comparison, contrast, cord_measures
+from MaxFlowSegLib.automatic import atlases, comparison, contrast
 from MaxFlowSegLib.automatic.cases import SCANS
 from MaxFlowSegLib.automatic.cord import Cord
 from MaxFlowSegLib.automatic.report import Report
 from MaxFlowSegLib.automatic.settings import (
-    GRAY_NAME,
-    WHITE_NAME,
     AtlasSettings,
     CombineSettings,
     CompareSettings,
-    TrainingSettings,
 )
 from MaxFlowSegLib.settings import channels_of
 from MaxFlowSegLib.ui import cord
 from MaxFlowSegLib.ui.cases import SEGMENTATION, CasesForm
 from MaxFlowSegLib.ui.inputs import add_channels
 from MaxFlowSegLib.ui.reports import ReportControls, show_figures
+from MaxFlowSegLib.ui.training import Training
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.live import LivePreview
 from VoxelFlowSlicer.oneshot import OneShot
@@ -32,7 +29,6 @@ from VoxelFlowSlicer.ui import widgets
 from VoxelFlowSlicer.ui.controls import PreviewControls
 from VoxelFlowSlicer.ui.editor import EmbeddedEditor
 from VoxelFlowSlicer.ui.form import SettingsForm
-from VoxelFlowSlicer.ui.jobs import JobControls
 from VoxelFlowSlicer.ui.status import WorkerControls
 from VoxelFlowSlicer.ui.view import SettingsView
 from VoxelFlowSlicer.worker.client import shared_worker
@@ -112,37 +108,11 @@ class CordPage(Page):
         form, live = cord.CordForm(), LivePreview(shared_worker(), Cord, widgets.show_error)
         self.preview = PreviewControls(live, editor.editor_node, editor.widget.saveStateForUndo)
         cord.add_doubt_button(self.preview)
-        self.controls = cord.area_controls(self.preview, form)
-        areas, layout = widgets.section(_("Areas"))
-        layout.addRow(self.controls.widget)
-        self.edited = [form]
-        rows = [form.widget, form.more, self.preview.widget, areas]
-        super().__init__(_("Spinal cord"), rows, self.preview, self.controls)
-
-
-class TrainingPage(Page):
-    def __init__(self) -> None:
-        form = self.form = CasesForm(TrainingSettings, "training")
-        form.add_cases(_("Segmented cords:"), _("Only slices that hold both tissues are used, at least five in all."))
-        tip = _("The name of this tissue's segment in all of them.")
-        form.add_text("white", _("White matter:"), tip, WHITE_NAME)
-        form.add_text("gray", _("Gray matter:"), tip, GRAY_NAME)
-        form.add_text("credit", _("Credit:"), _("Whose data this is. It is stored in the model."), "")
-        form.add_option("components", _("Components:"))
-        self.own, self.controls = [form], JobControls(shared_worker(), Cord.warm_up)
-        self._path = Path("cord-model.npz")
-        self.controls.add_job(_("Train…"), _("Choose the model's file, and train."), self._start, self._told)
-        super().__init__(_("Cord model"), [form.widget, self.controls.widget], self.controls)
-
-    def _start(self) -> OneShot[int] | None:
-        if not (path := qt.QFileDialog.getSaveFileName(self.widget, "", str(self._path), cord.MODEL_FILES)):
-            return None
-        self._path, settings = Path(path), TrainingSettings.of(self.form.node)
-        return cord_measures.train(self.controls.worker, self.form.cases(), path, settings)
-
-    def _told(self, slices: int) -> str:
-        text = _("Trained on {count} slices. To use it, choose {file} as the Model under Spinal cord.")
-        return text.format(count=slices, file=self._path.name)
+        self.areas = cord.AreaControls(form)
+        self.training = Training()
+        self.edited, self.own = [form], [self.training.form]
+        rows = [form.widget, form.more, self.preview.widget, self.areas.section, self.training.widget]
+        super().__init__(_("Spinal cord"), rows, self.preview, self.areas, self.training.controls)
 
 
 class ContrastPage(Page):
