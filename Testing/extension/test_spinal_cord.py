@@ -14,7 +14,9 @@ from support import slicer_scene as scene
 from support.labelled_scans import column, labelled, stored, volume_of
 from support.necks import BAR, dices, neck
 from voxelflow import InputError
-from voxelflow.cord.model import load_cord_model
+from voxelflow.cord.mdgru.network import weight_shapes
+from voxelflow.cord.mdgru.views import input_count
+from voxelflow.cord.model import CordNetwork, load_cord_model
 
 NECK = neck()
 TISSUES = {"White matter": 1, "Gray matter": 2}
@@ -103,6 +105,30 @@ def test_a_corrected_outline_is_split_again(logic, nodes):
     corrected = labels_of(*nodes) > 0
     logic.segment_cord(*nodes, mask="White matter")
     assert ((labels_of(*nodes) > 0) == corrected).all()
+
+
+def test_strokes_are_followed_when_asked(logic, expected):
+    strokes = np.zeros_like(NECK.truth)
+    for value, columns in zip((2, 3), np.array_split(np.flatnonzero(NECK.truth[2].any(0)), 6)[::5], strict=True):
+        strokes[2][:, columns] = value * (NECK.truth[2][:, columns] == 1)
+    nodes = labelled(NECK.image, strokes, NECK.spacing, {"Gray matter": 2, "No": 3})
+    logic.segment_cord(*nodes, keep_painted=True, outside="No")
+    labels = labels_of(*nodes)
+    assert (set(labels[strokes == 2]), set(labels[strokes == 3])) == ({2}, {0})
+    with pytest.raises(InputError, match="is part of the cord"):
+        logic.segment_cord(*nodes, outside="Gray matter")
+    logic.segment_cord(*nodes)
+    assert (labels_of(*nodes) == expected.labels).all()
+
+
+def test_a_network_file_gives_the_librarys_labels(logic, nodes, expected, tmp_path):
+    random, path = np.random.default_rng(0), tmp_path / "network.npz"
+    shapes = weight_shapes(input_count(1), 4)
+    CordNetwork({name: random.normal(0, 0.3, shape).astype(np.float32) for name, shape in shapes.items()}, 5).save(path)
+    logic.segment_cord(*nodes, model=path)
+    labels = voxelflow.segment_cord(NECK.image, spacing=NECK.spacing, model=path, device="cpu").labels
+    assert (labels_of(*nodes) == labels).all()
+    assert (labels != expected.labels).any()
 
 
 def test_a_click_chooses_between_two_cords(logic):

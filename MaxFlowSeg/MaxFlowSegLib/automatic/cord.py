@@ -15,7 +15,7 @@ import numpy as np
 from MaxFlowSegLib.automatic.cases import only_id
 from MaxFlowSegLib.automatic.settings import CLICK_ROLE, CordSettings
 from MaxFlowSegLib.settings import channels_of
-from voxelflow.cord.options import TISSUES
+from voxelflow.cord.options import OUTSIDE, TISSUES
 from voxelflow.cord.orientation import Orientation, orientation_of
 from voxelflow.errors import InputError
 from VoxelFlowSlicer.computation import Computation, Started
@@ -39,7 +39,7 @@ class Doubt:
 
 
 class Inputs:
-    """A segmentation's stored inputs. `keywords` override them: `click`, `channels`, `mask`, `model` and options."""
+    """A segmentation's stored inputs. `keywords`, which are those of `configure_cord`, override them."""
 
     def __init__(self, segmentation: Node, **keywords: Any) -> None:
         settings = self.settings = CordSettings.of(segmentation)
@@ -49,9 +49,10 @@ class Inputs:
             require_node(self.click, "vtkMRMLMarkupsFiducialNode", _("a point in the cord"))
         for channel in self.channels:
             require_node(channel, "vtkMRMLScalarVolumeNode", _("a channel"))
-        if "mask" in keywords:
-            mask = keywords.pop("mask")
-            settings.mask = "" if mask is None else segments.find_segment(segmentation, mask)
+        for name in keywords.keys() & {"mask", "outside"}:
+            segment = keywords.pop(name)
+            setattr(settings, name, "" if segment is None else segments.find_segment(segmentation, segment))
+        settings.keep_painted = bool(keywords.pop("keep_painted", settings.keep_painted))
         if "model" in keywords:
             model = keywords.pop("model") or ""
             settings.model = str(Path(model).absolute()) if model and isinstance(model, str | PathLike) else model
@@ -82,6 +83,7 @@ class Cord(Computation):
         require_editable(editable)
         clicks = markups.point_indices(inputs.click, grid) if inputs.click and mask is None else []
         request = {"click": clicks[-1] if clicks else None, "mask": mask, "model": inputs.settings.model or None}
+        request |= {"seeds": self._seeds(inputs.settings, before, [*values, mask_id], grid)}
         request |= geometry_of(grid) | inputs.settings.all_options()
         job = worker.submit("cord.segment", request, worker_image([self.volume, *inputs.channels], grid))
         unchanged = Edit(
@@ -92,12 +94,21 @@ class Cord(Computation):
             before,
             self.masking.overwrite,
             editable,
-            # The mask is the union of the tissues, so this gives back what they overwrite.
-            unions={mask_id: list(values)} if mask_id and mask_id not in values else {},
+            # This gives the mask back what the tissues overwrite, and takes nothing from it.
+            unions={mask_id: [mask_id, *values]} if mask_id and mask_id not in values else {},
             layer_of={each: layer for layer, each in enumerate(values)},
             added={each: TISSUES[value] for each, value in values.items() if each not in present},
         )
         return Started(job, functools.partial(_finish, unchanged))
+
+    def _seeds(self, settings: CordSettings, tissues: np.ndarray, cord: list[str], grid: Grid) -> np.ndarray | None:
+        seeds = tissues.max(0) if settings.keep_painted else np.zeros(grid.shape, np.uint8)
+        if settings.outside in segments.segment_ids(self.segmentation):
+            if settings.outside in cord:
+                message = _("'{name}' is part of the cord; paint what is not cord in another segment.")
+                raise InputError(message.format(name=self.names([settings.outside])))
+            seeds[segments.read_union(self.segmentation, [settings.outside], grid)] = OUTSIDE
+        return seeds if seeds.any() else None
 
     def _mask(self, ids: list[str], grid: Grid) -> np.ndarray:
         if not (mask := segments.read_union(self.segmentation, ids, grid)).any():

@@ -46,7 +46,7 @@ class AutomaticLogic(Logic):
         return apply_edit(computation.run(self.worker, progress=progress), editor)
 
     def configure_cord(self, segmentation: Node, **keywords: Any) -> None:
-        """Store settings that the effect, the panel and later calls all use. None clears `click`, `mask` or `model`.
+        """Store settings that the effect, the panel and later calls all use. None clears a node, segment or file.
 
         Keywords
         --------
@@ -54,6 +54,10 @@ class AutomaticLogic(Logic):
             A point list whose last point lies in the cord.
         mask
             The segment that is the cord.
+        keep_painted
+            Whether the voxels of the two tissues are strokes, which the result must follow.
+        outside
+            A segment of strokes on what is not cord.
         channels
             Further volumes.
         model

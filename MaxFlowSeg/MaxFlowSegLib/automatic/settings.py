@@ -30,6 +30,8 @@ class CordSettings(TypedSettings):
     ATTRIBUTE, OPTIONS, TOOL = "VoxelFlow.Cord", CordOptions, "spinal cord"
 
     mask: str = ""  # a segment's ID
+    keep_painted: bool = False
+    outside: str = ""  # a segment's ID
     model: str = ""  # a path
     doubts: dict[str, str] = field(default_factory=dict)  # by `slice_key`, so that correcting a slice ends its doubt
 

@@ -33,6 +33,12 @@ class CordForm(SettingsForm[CordSettings]):
             _("A segment to split into gray and white matter. Choosing either tissue stands for both together."),
             _("None"),
         )
+        self.add_segment("outside", _("Not cord:"), _("A segment of strokes that the cord must avoid."), _("None"))
+        self.add_flag(
+            "keep_painted",
+            _("Keep painted gray and white matter"),
+            _("Treat the two tissues' voxels as strokes. Erase what is wrong, and it is labelled anew."),
+        )
         add_channels(self)
         self.add_file("model", _("Model:"), _("A model that train-cord has made."), _("The default"), MODEL_FILES)
         self.begin_more()
