@@ -82,7 +82,7 @@ def test_the_preview_follows_a_mask_and_its_doubts_are_visited_in_turn(desktop):
     user = Workplace(desktop, SimpleNamespace(volume=volume, segmentation=segmentation), "Spinal cord")
     view = singleton("vtkMRMLSliceNode", "Red")
     view.SetOrientation("Axial")
-    user.choose("Cord")
+    user.choose("Cord", user.field("Cord mask:"))
     assert not user.field("Point in the cord:").isEnabled()
     user.click("Initialize")
     user.settle()
