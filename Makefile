@@ -4,6 +4,7 @@ BIN := .venv/bin
 SLICER ?= Slicer
 MODULES := MaxFlowSeg SliceInterp PhaseFilter
 SOURCES := PYTHONPATH=Libs:MaxFlowSeg:SliceInterp:PhaseFilter:Testing
+BENCH := $(SOURCES) $(BIN)/python Testing/Benchmarks
 # What the wheels of Qt and VTK load from the system, even offscreen.
 DEBIAN := fonts-dejavu-core libdbus-1-3 libegl1 libfontconfig1 libgl1 libglib2.0-0 libxkbcommon0
 
@@ -22,11 +23,16 @@ lint: .venv/test
 	$(SOURCES) $(BIN)/lint-imports
 
 benchmarks: .venv/benchmarks
-	for job in solver seeded corrections; do $(BIN)/python Testing/Benchmarks/score.py $$job --data $(DATA) || exit; done
-	$(BIN)/python Testing/Benchmarks/speed.py
-	$(BIN)/python Testing/Benchmarks/guidance.py --data $(DATA)
-	$(SOURCES) $(BIN)/python Testing/Benchmarks/effect.py $(DATA)/seeded/abdomen_ct_512
-	$(SOURCES) $(BIN)/python Testing/Benchmarks/phase_logic.py
+	$(BENCH)/interfaces.py
+	for job in solver seeded corrections; do $(BENCH)/score.py $$job --data $(DATA) || exit; done
+	$(BENCH)/speed.py
+	$(BENCH)/guidance.py --data $(DATA)
+	$(BENCH)/effect.py $(DATA)/seeded/abdomen_ct_512
+	for job in interpolation filling large; do $(BENCH)/thick_slices.py $$job --data $(DATA) || exit; done
+	for job in phase methods thick brain large; do $(BENCH)/phase.py $$job --data $(DATA) || exit; done
+	for job in stages peer anatomies; do $(BENCH)/atlas.py $$job --data $(DATA) || exit; done
+	for job in shipped left_out rescan changed absent; do $(BENCH)/cord.py $$job --data $(DATA) || exit; done
+	$(BENCH)/contrast.py inversion --data $(DATA)
 
 smoke:
 	"$(SLICER)" --no-splash --testing --additional-module-paths $(foreach module,$(MODULES),"$(CURDIR)/$(module)") --python-script "$(CURDIR)/Testing/desktop_smoke.py"

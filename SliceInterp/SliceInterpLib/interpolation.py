@@ -13,7 +13,7 @@ from voxelflow.errors import InputError
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.oneshot import OneShot
 from VoxelFlowSlicer.scene import segments, volumes
-from VoxelFlowSlicer.scene.grid import Grid, Node, bounding_box, has_geometry
+from VoxelFlowSlicer.scene.grid import Grid, Node, has_geometry
 from VoxelFlowSlicer.scene.nodes import require_node, require_segmentation
 from VoxelFlowSlicer.worker.client import Job, Worker
 from VoxelFlowSlicer.worker.parcels import Parcel
@@ -137,24 +137,11 @@ def _look_alike(volume: Node, original: Node) -> None:
 
 def _add_segmentation(original: Node, volume: Node, grid: Grid, layers: np.ndarray, layer_of: dict[str, int]) -> Node:
     """The segments keep their IDs, names, colours, tags and visibility."""
-    name = slicer.mrmlScene.GenerateUniqueName(_new_name(original))
-    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", name)
-    node.CreateDefaultDisplayNodes()
-    node.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
-    node.SetReferenceImageGeometryParameterFromVolumeNode(volume)
-    labelmaps, visible = [_cropped(layer, grid) for layer in layers], segments.visible_ids(original)
+    node = segments.add_segmentation(volume, _new_name(original))
+    labelmaps, visible = [segments.cropped_labelmap(layer, grid) for layer in layers], segments.visible_ids(original)
     for segment_id, value in _values(original).items():
         segment = slicer.vtkSegment()
         segment.DeepCopyMetadata(segments.segment_of(original, segment_id))
         segments.add_stored_segment(node, segment_id, segment, labelmaps[layer_of.get(segment_id, 0)], value)
         node.GetDisplayNode().SetSegmentVisibility(segment_id, segment_id in visible)
     return node
-
-
-def _cropped(layer: np.ndarray, grid: Grid) -> Any:
-    """A labelmap that owns its voxels."""
-    labelmap = slicer.vtkOrientedImageData()
-    if layer.any():
-        box = bounding_box(layer)
-        labelmap.DeepCopy(grid.image(layer[box], tuple(side.start for side in box)))
-    return labelmap

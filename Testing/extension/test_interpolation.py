@@ -184,7 +184,7 @@ def test_a_changed_input_or_a_failed_write_leaves_no_node(slices, thick, monkeyp
     before = node_ids()
     with pytest.raises(WorkerError, match="scene changed"):
         slices.interpolate(*thick.nodes, progress=lambda _fraction: thick.volume.SetOrigin(1, 2, 3))
-    monkeypatch.setattr(interpolation, "_cropped", exhausted)
+    monkeypatch.setattr(interpolation.segments, "cropped_labelmap", exhausted)
     with pytest.raises(MemoryError):
         slices.interpolate(*thick.nodes)
     assert node_ids() == before
