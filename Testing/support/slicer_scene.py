@@ -24,6 +24,8 @@ MODULE_LOGICS = {
     "Volumes": slicer.vtkSlicerVolumesLogic,
     "Segmentations": slicer.vtkSlicerSegmentationsModuleLogic,
     "Markups": slicer.vtkSlicerMarkupsLogic,
+    "Sequences": slicer.vtkSlicerSequencesLogic,
+    "Tables": slicer.vtkSlicerTablesLogic,
 }
 
 
