@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from voxelflow.cord.finding import Found
-from voxelflow.cord.gray import SLICE_WIDTH
 from voxelflow.cord.mdgru.network import Weights, logits_of
 from voxelflow.cord.mdgru.views import depth_of, drawn, gray_bright, inputs_of, points_of, viewed
 from voxelflow.cord.model import CordNetwork
@@ -33,7 +32,6 @@ def voted_odds(
     channels = gray_bright(patches.cut(scan.channels), found.interior.detail, patches, found.outlines)
     depth = patches.sample(depth_of(found.outlines, patches), points)
     inputs = inputs_of(viewed(channels, patches, points), depth, frames.sizes)
-    inputs[:, : len(channels)] = patches.averaged_along(inputs[:, : len(channels)], SLICE_WIDTH)
     voters = [network.weights for network in networks]
     votes = runtime.map_ranges(lambda start, stop: majority(voters, inputs[start:stop]), len(inputs), SLICES_AT_ONCE)
     cord, gray = (drawn(odds, frames, patches) for odds in np.concatenate(votes, 1))
