@@ -75,6 +75,12 @@ def test_joint_fusion_sides_with_the_one_atlas_that_matches():
     assert worst_dice(joint) > 0.95
 
 
+def test_a_perfect_atlas_outvotes_many_that_look_nearly_as_good():
+    rng = np.random.default_rng(0)
+    others = [(IMAGE + rng.normal(0, 8, IMAGE.shape), shifted(TRUTH, 2)) for _ in range(8)]
+    assert worst_dice(fuse(IMAGE, [*others, (IMAGE, TRUTH)], registration="none").labels) > 0.98
+
+
 def test_the_intensity_model_settles_what_the_votes_leave_open():
     atlases = [(IMAGE, shifted(TRUTH, shift)) for shift in (*np.eye(3, dtype=int) * 2, *np.eye(3, dtype=int) * -2)]
     without, using = (fuse(IMAGE, atlases, **VOTE | {"intensity_weight": weight}).labels for weight in (0, 5))
@@ -133,6 +139,22 @@ def test_a_small_field_of_view_is_found_in_a_large_one_and_the_reverse():
     )
     assert worst_dice(fuse(large, ATLASES[:1]).labels, truth) > 0.9
     assert worst_dice(fuse(IMAGE, [(large, truth)]).labels) > 0.95
+
+
+def trunk(waist, seed):
+    """A CT scan: faint organs in a body that has the same outline as any other's at one level, its `waist`."""
+    k, j, i = np.indices((90, 56, 64))
+    body = np.hypot((j - 28) / 20, (i - 32) / 24) < 1 + (k - waist) / 250
+    organ = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=k.shape), 2) > 0
+    image = np.where(body, 140 * organ - 100, -1000) + np.random.default_rng(seed).normal(0, 10, k.shape)
+    return image, organ & (np.hypot(j - 28, i - 32) < 16)
+
+
+def test_a_slab_is_placed_by_its_organs_and_not_by_its_skin():
+    (image, truth), slab = trunk(65, 1), slice(60, 72)
+    assert dice(fuse(image[slab], [trunk(45, 2)]).labels > 0, truth[slab]) > 0.9
+    whole, labels = trunk(45, 2)
+    assert dice(fuse(whole, [(image[slab], truth[slab])]).labels[slab] > 0, labels[slab]) > 0.85
 
 
 def test_a_noiseless_phantom_and_a_single_slice():
@@ -230,3 +252,19 @@ def test_a_real_hippocampus():
         for folder in folders[3:12]
     )
     assert worst_dice(fuse_atlases(image, atlases).labels, truth) > 0.85
+
+
+def test_a_real_slab_finds_its_level_in_another_subject():
+    folder = ROOT.parent / "shared/data/seeded"
+    if not folder.exists():
+        pytest.skip("../shared/data is absent")
+
+    def liver(case, value, step):
+        image, labels = (
+            sitk.DICOMOrient(sitk.ReadImage(folder / case / f"{name}.nii.gz"))[::step, ::step, :]
+            for name in ("image", "labels")
+        )
+        return sitk.GetArrayFromImage(image), sitk.GetArrayFromImage(labels) == value, image.GetSpacing()[::-1]
+
+    image, truth, spacing = liver("abdomen_ct_512", 2, 3)
+    assert dice(fuse_atlases(image, [liver("abdomen_ct_3mm", 5, 1)], spacing=spacing).labels > 0, truth) > 0.7

@@ -9,7 +9,7 @@ import numpy as np
 
 from voxelflow.atlas import affine as affines
 from voxelflow.atlas.options import AtlasOptions
-from voxelflow.atlas.volumes import Grid, Volume, local_contrast, transformed
+from voxelflow.atlas.volumes import INTENSITY_SAMPLES, Grid, Volume, local_contrast, transformed
 from voxelflow.segmentation.filters import blurred
 
 Levels = list[tuple[Volume, Volume]]  # of the scan and the atlas, from coarse to fine
@@ -20,6 +20,7 @@ SEARCHED, LARGEST_SEARCHED = 2000, 1_000_000  # for the best shift
 LARGEST_AFFINE, LARGEST_DEFORMED = 40_000, 1_500_000
 JUDGED = 20_000
 
+INTENSITY_BINS = 128
 ENOUGH_OVERLAP = 0.4  # as a share of what is possible; a few voxels match anything
 GOOD = 0.55  # a lower similarity makes other starts worth trying
 NEIGHBOURHOOD = 1.0  # around the labels, in their own widths
@@ -57,11 +58,22 @@ class Registration:
 
 
 def pyramid(image: Volume, finest: float, count: int) -> list[Volume]:
-    """The first channel with voxels of `finest` millimetres, twice that, and so on."""
-    levels = [Volume(image.values[:1], image.grid)]
+    """The first standardised channel with voxels of `finest` millimetres, twice that, and so on."""
+    levels = [Volume(_squeezed(image.values[0])[None], image.grid)]
     for level in range(count):
         levels.append(levels[-1].coarsened(finest * 2**level))
     return levels[1:]
+
+
+def _squeezed(values: np.ndarray) -> np.ndarray:
+    """Intensities that few voxels have get less of the range.
+
+    Otherwise the step from air to skin drowns out the organs of a CT scan, and one level of a body matches any other.
+    """
+    sample = values.flat[:: values.size // INTENSITY_SAMPLES | 1]
+    counts, edges = np.histogram(sample, INTENSITY_BINS, (0, 1))
+    heights = np.r_[0, np.minimum(counts, counts.mean()).cumsum()]
+    return np.stack([np.interp(plane, edges, heights / heights[-1]).astype(np.float32) for plane in values])
 
 
 def register(
@@ -112,7 +124,7 @@ def _affine_levels(levels: Levels) -> Levels:
     sizes = np.sort([_sizes(*level) for level in levels])
     affordable = sum(sizes[:, 1] <= LARGEST_SEARCHED)
     first = max(0, min(sum(sizes[:, 0] < SEARCHED), affordable - 1))
-    stop = max(first + 1, sum(sizes[:, 0] <= LARGEST_AFFINE))
+    stop = max(first + 2, sum(sizes[:, 0] <= LARGEST_AFFINE))
     return [(affines.contrast_of(scan), affines.contrast_of(atlas)) for scan, atlas in levels[first:stop]]
 
 

@@ -13,6 +13,7 @@ CANDIDATES = 4  # labels kept per voxel
 PATCH_RADIUS, SEARCH_RADIUS = 2, 1  # in the smallest voxel sides
 BORDER = 2 * PATCH_RADIUS + SEARCH_RADIUS
 SHARPNESS, RIDGE = 2, 0.05
+OUTSTANDING = 0.1  # of the mean atlas's error
 LEAST_WEIGHT = 1e-3  # breaks ties, and lets an atlas that alone covers a voxel decide it
 PATCH_VALUES_PER_TASK, VOXELS_PER_TASK = 1_000_000, 20_000
 
@@ -97,7 +98,11 @@ def _joint_weights(errors: np.ndarray, absent: np.ndarray) -> np.ndarray:
     """Those of least expected error, given that atlases whose patches err alike also mislabel alike."""
     count = errors.shape[1]
     together = (errors @ errors.swapaxes(1, 2) / errors.shape[2]).astype(float) ** SHARPNESS
-    together += np.eye(count) * (RIDGE + 1e4 * absent[:, None])
+    # The ridge evens out the weights, so it must fade where one atlas is far better than the rest.
+    own = together.diagonal(axis1=1, axis2=2)
+    typical = (own * ~absent).sum(1) / (~absent).sum(1).clip(1)
+    fading = ((own + absent).min(1) + 1e-9) / (OUTSTANDING * typical + 1e-9)
+    together += np.eye(count) * (RIDGE * fading.clip(0.01, 1)[:, None] ** 2 + 1e4 * absent)[:, None]
     weights = np.linalg.solve(together, np.ones((count, 1)))[..., 0]
     return weights / weights.sum(1)[:, None] + LEAST_WEIGHT
 
