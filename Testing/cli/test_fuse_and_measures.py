@@ -12,7 +12,7 @@ from support.inversion import GRAY, WHITE, inversion_series
 from support.problems import dice
 from voxelflow import combine_channels, compare
 from voxelflow.cli.label_maps import Segment, write_segmentation
-from voxelflow.cli.main import main, parser
+from voxelflow.cli.main import _runner, main, parser
 
 IMAGE, TRUTH = organs()
 SPACING = (1.2, 1.0, 0.9)
@@ -44,7 +44,7 @@ def voxels(path):
 
 def rows_of(line):
     arguments = parser().parse_args(line.split())
-    return pkgutil.resolve_name(arguments.run)(arguments)
+    return pkgutil.resolve_name(_runner(arguments))(arguments)
 
 
 @pytest.fixture(autouse=True)
@@ -114,6 +114,8 @@ def test_compare_measures_overlapping_segments_whole():
     rows = {row["name"]: row for row in rows_of("compare layers.seg.nrrd plain.seg.nrrd")}
     assert (rows["=liver"]["dice"], rows["all"]["dice"]) == (1, 0)
     assert rows["all"]["volume_ml"] == pytest.approx(np.count_nonzero(TRUTH) * 1.08e-3)
+    rows = rows_of("compare layers.seg.nrrd layers.seg.nrrd")
+    assert [(row["name"], row["dice"]) for row in rows] == [("=liver", 1), ("all", 1)]
 
 
 @pytest.mark.parametrize("inputs", ["series.nii.gz", "0.nrrd" + "".join(f" --channel {n}.nrrd" for n in range(1, 8))])

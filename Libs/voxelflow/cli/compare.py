@@ -1,11 +1,9 @@
 """The `compare` command."""
 
 import argparse
-import contextlib
 import dataclasses
 import math
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -20,24 +18,43 @@ from voxelflow.measures.tables import format_table, write_table
 from voxelflow.runtime import Runtime, running
 
 
+@dataclasses.dataclass(frozen=True)
+class _Side:
+    """One file on the common grid. A label map cannot hold the segments that others cover, so those are kept apart."""
+
+    voxels: np.ndarray
+    overlapped: dict[int, label_maps.Mask]
+    own_grid: images.Image
+    grid: images.Image
+
+    @classmethod
+    def of(cls, path: Path, own: label_maps.LabelMap, grid: images.Image, runtime: Runtime) -> "_Side":
+        masks = label_maps.read_whole_segments(path, runtime) if own.overlapped else []
+        overlapped = {own.segments[place].value: masks[place] for place in own.overlapped}
+        return cls(label_maps.placed(own, grid, path).voxels, overlapped, own.grid, grid)
+
+    def whole(self, value: int) -> np.ndarray:
+        if value not in self.overlapped:
+            return self.voxels == value
+        inside = self.overlapped[value]().astype(np.uint8)
+        return label_maps.resampled(inside, self.own_grid, self.grid, keep_thin_strokes=False)
+
+
 def run(arguments: argparse.Namespace) -> list[dict[str, object]]:
     options, paths = shell.options_of(arguments), (arguments.reference, arguments.segments)
     shell.check_outputs(paths, (arguments.output, (".csv",)))
     known: dict[int, label_maps.Segment] = {}
     with running(options) as runtime:
-        grid, hints = _covering(_grid(arguments.reference, runtime), _grid(arguments.segments, runtime), runtime)
-        maps = [label_maps.read_label_map(path, grid, runtime) for path in paths]
-        reference, ours = (matched(label_map, known) for label_map in maps)
+        maps = [label_maps.read_label_map(path, None, runtime) for path in paths]
+        grid, hints = _covering(maps[0].grid, maps[1].grid, runtime)
+        reference, ours = (
+            _Side.of(path, matched(label_map, known), grid, runtime)
+            for path, label_map in zip(paths, maps, strict=True)
+        )
         keywords = {"spacing": grid.GetSpacing()[::-1], **dataclasses.asdict(options)}
-        if reference.hints or ours.hints:  # segments overlap, so one label map cannot hold them
-            wholes = (
-                _whole(arguments.segments, ours, grid, runtime),
-                _whole(arguments.reference, reference, grid, runtime),
-            )
-            masks = ((value, wholes[0](value), wholes[1](value)) for value in known)
-            found = {v: voxelflow.compare(a, b, **keywords).labels[1] for v, a, b in masks if a.any() or b.any()}
-        else:
-            found = voxelflow.compare(ours.voxels, reference.voxels, **keywords).labels
+        found = voxelflow.compare(ours.voxels, reference.voxels, **keywords).labels
+        for value in ours.overlapped | reference.overlapped:
+            found[value] = voxelflow.compare(ours.whole(value), reference.whole(value), **keywords).labels[1]
     rows: list[dict[str, object]] = [
         {
             "label": value,
@@ -61,37 +78,6 @@ def run(arguments: argparse.Namespace) -> list[dict[str, object]]:
     if not arguments.quiet:
         sys.stdout.write(format_table(rows))
     return rows
-
-
-def _whole(
-    path: Path, merged: label_maps.LabelMap, grid: images.Image, runtime: Runtime
-) -> Callable[[int], np.ndarray]:
-    """Gives a segment's mask, with the voxels that later segments took from it."""
-    stored, own = images.read_as_stored(path, runtime), _grid(path, runtime)
-    numbers = {segment.value: number for number, segment in enumerate(merged.segments)}
-
-    def mask(value: int) -> np.ndarray:
-        if not merged.hints or value not in numbers:
-            return merged.voxels == value
-        fields = list(label_maps._segment_fields(_header(stored)))[numbers[value]]
-        layers = sitk.GetArrayViewFromImage(stored) if stored.GetDimension() == 4 else images.components(stored)
-        layer = layers[int(fields.get("Layer", numbers[value]))]
-        inside = layer == int(fields["LabelValue"]) if "LabelValue" in fields else layer != 0
-        return label_maps.resampled(inside.astype(np.uint8), own, grid, keep_thin_strokes=False)
-
-    return mask
-
-
-def _header(stored: images.Image) -> dict[str, str]:
-    return {key: stored.GetMetaData(key) for key in stored.GetMetaDataKeys()}
-
-
-def _grid(path: Path, runtime: Runtime) -> images.Image:
-    stored = images.read_as_stored(path, runtime)
-    if stored.GetDimension() == 4:
-        with contextlib.suppress(KeyError, ValueError):  # not a segmentation of early Slicer's
-            return label_maps._early_grid(stored, _header(stored))
-    return images.three_dimensional(stored, path)
 
 
 def _covering(reference: images.Image, other: images.Image, runtime: Runtime) -> tuple[images.Image, list[str]]:

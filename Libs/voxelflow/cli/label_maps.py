@@ -2,10 +2,11 @@
 
 import colorsys
 import dataclasses
+import functools
 import io
 import itertools
 import urllib.parse
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,8 @@ from voxelflow.runtime import Runtime
 from voxelflow.solver.model import LabelModel
 
 SEGMENTATION_SUFFIX = ".seg.nrrd"
+
+Mask = Callable[[], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class LabelMap:
     segments: list[Segment]
     hints: list[str]
     grid: Image
+    overlapped: tuple[int, ...] = ()  # the places in `segments` of those that lost voxels to later ones
 
 
 def read_label_map(
@@ -55,7 +59,7 @@ def read_label_map(
             stored = sitk.GetImageFromArray(np.array(picture)) if picture.mode == "P" else stored
     if stored.HasMetaDataKey("Segment0_ID"):
         try:
-            found = _read_segmentation(stored)
+            found = _merged(*_segments(stored))
         except (ValueError, IndexError, KeyError) as error:
             raise InputError(f"The segment descriptions in {path} are damaged: {error}.") from error
     else:
@@ -68,7 +72,12 @@ def read_label_map(
         found = LabelMap(
             voxels.astype(np.min_scalar_type(max(values, default=0))), list(map(Segment.unnamed, values)), [], grid
         )
-    if scan is None or images.on_same_grid(found.grid, scan, path):
+    return found if scan is None else placed(found, scan, path, keep_thin_strokes=keep_thin_strokes)
+
+
+def placed(found: LabelMap, scan: Image, path: Path, *, keep_thin_strokes: bool = False) -> LabelMap:
+    """What was read from `path`, on the scan's grid."""
+    if images.on_same_grid(found.grid, scan, path):
         return found
     voxels = resampled(found.voxels, found.grid, scan, keep_thin_strokes=keep_thin_strokes)
     for value in np.setdiff1d(found.voxels[found.voxels != 0], voxels[voxels != 0]):
@@ -94,32 +103,50 @@ def resampled(voxels: np.ndarray, grid: Image, scan: Image, *, keep_thin_strokes
     return moved
 
 
-def _read_segmentation(stored: Image) -> LabelMap:
-    """Layers are merged as Grow from seeds merges them: where segments overlap, the later one wins.
+def read_whole_segments(path: Path, runtime: Runtime) -> list[Mask]:
+    """For each segment of a Slicer file, on its own grid: its voxels, with those that later segments cover."""
+    return [mask for _, mask in _segments(images.read_as_stored(path, runtime))[1]]
+
+
+def _merged(grid: Image, described: list[tuple[Segment, Mask]]) -> LabelMap:
+    """As Grow from seeds merges layers: where segments overlap, the later one wins."""
+    segments = [segment for segment, _ in described]
+    merged = np.zeros(grid.GetSize()[::-1], np.min_scalar_type(max(segment.value for segment in segments)))
+    hints, losers = [], set()
+    for segment, mask in described:
+        inside = mask()
+        earlier = merged[inside]
+        if covered := np.count_nonzero(earlier):
+            hints.append(f"{segment.name!r} overlaps earlier segments in {covered} voxels, and takes them.")
+            losers.update(np.unique(earlier).tolist())
+        merged[inside] = segment.value
+    return LabelMap(merged, segments, hints, grid, tuple(n for n, s in enumerate(segments) if s.value in losers))
+
+
+def _segments(stored: Image) -> tuple[Image, list[tuple[Segment, Mask]]]:
+    """The grid of a Slicer file, and its segments, each with a label value of its own.
 
     slicerio is no help here: it drops non-ASCII letters from names and refuses the 4-D files of Slicer 4.6.
     """
     header = {key: stored.GetMetaData(key) for key in stored.GetMetaDataKeys()}
-    if stored.GetDimension() == 4:
-        grid, layers = _early_grid(stored, header), sitk.GetArrayViewFromImage(stored)
-    else:
-        grid, layers = stored, images.components(stored)
-    described = list(_segment_fields(header))
+    early, described = stored.GetDimension() == 4, list(_segment_fields(header))
     stored_values = [int(fields.get("LabelValue", 1)) for fields in described]
     unused = (value for value in itertools.count(1) if value not in stored_values)
-    values = [next(unused) if value in stored_values[:n] else value for n, value in enumerate(stored_values)]
-    merged, segments, hints = np.zeros(layers.shape[1:], np.min_scalar_type(max(values))), [], []
-    for number, (fields, value) in enumerate(zip(described, values, strict=True)):
-        layer, plain = layers[int(fields.get("Layer", number))], Segment.unnamed(value)
-        inside = layer == stored_values[number] if "LabelValue" in fields else layer != 0
+
+    def mask(number: int) -> np.ndarray:
+        layers = sitk.GetArrayViewFromImage(stored) if early else images.components(stored)
+        layer = layers[int(described[number].get("Layer", number))]
+        return layer == stored_values[number] if "LabelValue" in described[number] else layer != 0
+
+    segments: list[tuple[Segment, Mask]] = []
+    for number, (fields, value) in enumerate(zip(described, stored_values, strict=True)):
+        plain = Segment.unnamed(next(unused) if value in stored_values[:number] else value)
         color = tuple(map(float, fields.get("Color", fields.get("DefaultColor", "")).split())) or plain.color
         if len(color) != 3 or value < 1:
             raise ValueError(f"the colour or label value of segment {number}")
-        segments.append(Segment(value, fields.get("Name", plain.name), color, fields["ID"], fields.get("Tags", "")))
-        if covered := np.count_nonzero(merged[inside]):
-            hints.append(f"{segments[-1].name!r} overlaps earlier segments in {covered} voxels, and takes them.")
-        merged[inside] = value
-    return LabelMap(merged, segments, hints, grid)
+        segment = Segment(plain.value, fields.get("Name", plain.name), color, fields["ID"], fields.get("Tags", ""))
+        segments.append((segment, functools.partial(mask, number)))
+    return _early_grid(stored, header) if early else stored, segments
 
 
 def _segment_fields(header: dict[str, str]) -> Iterator[dict[str, str]]:

@@ -144,7 +144,7 @@ def fill(arguments: argparse.Namespace) -> list[dict[str, Any]]:
 
 def _whole_label_map(path: Path, runtime: Runtime) -> LabelMap:
     marks = read_label_map(path, None, runtime)
-    if marks.hints:
+    if marks.overlapped:
         raise InputError(f"Segments overlap in {path}, and one label map cannot keep them all; use Slicer for these.")
     return marks
 
