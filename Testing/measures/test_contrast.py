@@ -81,6 +81,7 @@ def test_a_few_strokes_give_a_hint():
         (CHANNELS, LABELS, {"tissues": (2, 9)}, "label 9"),
         (CHANNELS, LABELS[1:], {}, "same grid"),
         (CHANNELS[:, :1, :2], [[1, 2]], {}, "paint more"),
+        (CHANNELS * (LABELS != 2), LABELS, {"tissues": (4, 3), "noise": 2}, "no noise"),
         (0 * CHANNELS, LABELS, {"tissues": (2, 3)}, "same mean"),
     ],
 )

@@ -89,6 +89,8 @@ def combine_channels(
             raise InputError("The two tissues have the same mean in every channel; no weights can tell them apart.")
         quiet = [bright, dark] if noise is None else [_measured(channels, marks, noise)]
         covariance = np.mean([tissue.covariance for tissue in quiet], 0)
+        if ((covariance.diagonal() == 0) & ((bright.covariance + dark.covariance).diagonal() > 0)).any():
+            raise InputError(f"Label {noise} shows no noise in one of the channels; paint it where nothing is masked.")
         if settings.method == "energy":
             weights = _least_energy(bright, dark, _peak(channels))
         else:
