@@ -8,15 +8,17 @@ import numpy as np
 import pytest
 import SimpleITK as sitk  # noqa: N813
 
+from support.atlases import organs
 from support.scenes import two_organs
 from voxelflow import segment
 from voxelflow.cli.cohort import workers
+from voxelflow.cli.cohort.cases import cases_of, read_record
 from voxelflow.cli.main import main, parser
 
 SCENE = two_organs()
 SUBJECTS = ("a/=sub 1", "a/sub-2", "b/sub-2")
 SCANS = [f"{subject}/image.nii.gz" for subject in SUBJECTS]
-FOLDERS = ["=sub 1_image", "sub-2_image", "sub-2_image-2"]
+FOLDERS = ["a_=sub 1_image", "a_sub-2_image", "b_sub-2_image"]
 
 
 @pytest.fixture(autouse=True)
@@ -69,7 +71,6 @@ def test_jobs_share_out_scans_with_equal_names_and_a_bad_one_stops_nothing(capsy
     assert_each_scan_has_its_own_result()
     assert all(Path("out", folder, "look.png").exists() for folder in FOLDERS)
     assert ["damaged" in row["message"] for row in summary() if row["status"] == "failed"] == [True]
-    assert summary()[0]["folder"] == "'=sub 1_image"
 
 
 def test_a_rerun_repeats_only_what_changed(worked_on):
@@ -82,7 +83,7 @@ def test_a_rerun_repeats_only_what_changed(worked_on):
     assert repeated("--jobs", "3", "--quiet", scans=SCANS[::-1]) == []
     os.utime("a/=sub 1/image_seeds.nrrd", (1, 1))
     assert repeated() == ["=sub 1"]
-    Path("out/sub-2_image-2/labels.seg.nrrd").unlink()
+    Path("out/b_sub-2_image/labels.seg.nrrd").unlink()
     assert repeated(scans=SCANS[2:]) == ["sub-2"]
     assert_each_scan_has_its_own_result()
     assert len(repeated("--smoothness", "2")) == 3
@@ -96,10 +97,76 @@ def test_a_folder_of_the_users_is_never_taken(worked_on):
     assert summary()[0]["folder"] == "image-2"
 
 
+def test_a_table_of_the_users_is_never_replaced(capsys):
+    Path("out").mkdir()
+    Path("out/summary.csv").write_text("subject,age")
+    assert run() == 1
+    assert "not a table that VoxelFlow wrote" in capsys.readouterr().err
+    assert Path("out/summary.csv").read_text() == "subject,age"
+
+
+def test_a_corrected_result_outlasts_reruns(worked_on):
+    result, notes = Path("out/image/labels.seg.nrrd"), Path("out/image/notes.txt")
+    assert run(scans=SCANS[:1]) == 0
+    notes.write_text("mine")
+    assert run("--smoothness", "2", scans=SCANS[:1]) == 0
+    assert run("--mask", "absent.nrrd", scans=SCANS[:1]) == 1
+    result.write_text("corrected")
+    assert run(scans=SCANS[:1]) == 0
+    [kept] = result.parent.glob("edited-*")
+    assert (kept.read_text(), kept.name in summary()[0]["message"]) == ("corrected", True)
+    kept.unlink()
+    notes.unlink()
+    assert (run(scans=SCANS[:1]), len(worked_on)) == (0, 4)
+
+
+def test_a_study_that_moved_with_its_results_is_not_repeated(worked_on, monkeypatch):
+    assert run() == 0
+    Path("moved").mkdir()
+    for name in ("a", "b", "out"):
+        Path(name).rename(f"moved/{name}")
+    monkeypatch.chdir("moved")
+    assert (run(), len(worked_on)) == (0, 3)
+    assert {row["scan"] for row in summary()} == {str(Path(scan).absolute()) for scan in SCANS}
+
+
+def test_a_changed_sidecar_repeats_its_scan(worked_on):
+    assert run() == 0
+    Path("a/=sub 1/image.json").write_text("{}")
+    assert (run(), worked_on[3:]) == (0, ["=sub 1"])
+
+
+def test_results_among_the_scans_are_not_taken_for_scans(worked_on):
+    for _ in range(2):
+        assert main(["interpolate", "a/*/image.nii.gz", "-o", "a"]) == 0
+    assert (len(list(Path("a").glob("*/image.nii.gz"))), len(worked_on)) == (4, 2)
+
+
+def test_results_among_the_atlases_are_not_taken_for_atlases(worked_on):
+    image, labels = organs()
+    Path("library/one").mkdir(parents=True)
+    for name, array in (("scan", image), ("library/one/image", image), ("library/one/labels", labels)):
+        sitk.WriteImage(sitk.GetImageFromArray(array), f"{name}.nrrd")
+    line = "fuse scan.nrrd --atlases library --registration none -o library/v1.2 --jobs 1 --output-name {name}.nii"
+    assert (main(line.split()), main(line.split()), len(worked_on)) == (0, 0, 1)
+    assert Path("library/v1.2/scan/scan.nii").exists()
+
+
+def test_an_interruption_ends_the_processes():
+    cases = cases_of(parser().parse_args(["interpolate", *SCANS[:2], "-o", "out"]))
+    cases[0].arguments.run, cases[1].arguments.run = "support.crashing:hang", "builtins:repr"
+    ended = workers.in_processes(cases, 2)
+    assert next(ended) is cases[1]
+    ended.close()
+    assert not multiprocessing.active_children()
+    assert read_record(cases[0].folder)["status"] != "done"
+
+
 def test_notes_go_into_the_table(worked_on, capsys):
     assert main(["interpolate", *SCANS[:2], "-o", "out", "--output-name", "same.nrrd"]) == 0
     assert ["none was added" in row["message"] for row in summary()] == [True, True]
     assert Path("out/sub-2_image/same.nrrd").exists()
+    assert summary()[0]["folder"] == "'=sub 1_image"
     assert run() == 1
     assert "results of 'voxelflow interpolate'" in capsys.readouterr().err
 
@@ -112,8 +179,6 @@ def test_phase_files_are_separate_scans_only_on_request(worked_on):
 
 
 def test_a_crashed_process_costs_one_scan():
-    from voxelflow.cli.cohort.cases import cases_of, read_record
-
     cases = cases_of(parser().parse_args(["interpolate", *SCANS[:2], "-o", "out"]))
     cases[0].arguments.run, cases[1].arguments.run = "support.crashing:run", "builtins:repr"
     assert [read_record(case.folder)["status"] for case in workers.in_processes(cases, 1)] == ["failed", "done"]
@@ -144,6 +209,7 @@ def test_a_scheduler_that_does_not_answer_is_named(monkeypatch, capsys):
         (["-o", "out.nrrd"], "must name a folder"),
         (["--jobs", "0"], "from 1"),
         (["--preview", "../look.png"], "plain file name"),
+        (["--preview", "{folder}.png"], "plain file name"),
         (["--smoothness", "-1"], "smoothness"),
     ],
 )

@@ -80,6 +80,9 @@ def _folder_atlases(folder: Path) -> list[list[Path]]:
             sorted(path for path in case.glob(pattern) if path.is_dir() or path.name.lower().endswith(READABLE))
             for pattern in ("image*", "labels*")
         )
+        if not scans and not labels:  # such as a folder for results
+            shell.note([f"{case} holds no image* or labels*, and is not an atlas."])
+            continue
         if not scans or len(labels) != 1:
             raise InputError(f"{case} must hold an image named image* and one label map named labels*.")
         library.append([*scans, *labels])

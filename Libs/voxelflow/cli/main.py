@@ -1,10 +1,13 @@
 """Parses the command line. Imports nothing heavy, so that `--help` is instant."""
 
 import argparse
+import glob
 import importlib
+import os
 import pkgutil
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NoReturn
 
 from voxelflow import __version__
@@ -26,17 +29,30 @@ def parser() -> argparse.ArgumentParser:
     return top
 
 
+def _matches(path: Path) -> list[Path]:
+    """Windows shells pass patterns on as typed."""
+    if "*" not in str(path) or os.path.lexists(path):
+        return [path]
+    if not (found := sorted(glob.glob(str(path)))):  # noqa: PTH207 - pathlib takes no absolute pattern
+        raise InputError(f"Nothing matches {path}.")
+    return list(map(Path, found))
+
+
 def _runner(arguments: argparse.Namespace) -> str:
     """Of the command itself, with its scan under the name that it expects, or else of a cohort."""
     if "scans" not in arguments:
         return arguments.run
+    arguments.scans = [match for path in arguments.scans for match in _matches(path)]
+    shared_out, output = arguments.jobs is not None or arguments.scheduler, arguments.output
     if arguments.scan_has_parts:
         many = arguments.each
+    elif output is None or output.name.lower().endswith(families.FILE_ENDINGS):
+        many = len(arguments.scans) > 1
     else:
-        many = len(arguments.scans) > 1 or bool(arguments.output and not arguments.output.suffix)
+        many = len(arguments.scans) > 1 or not output.suffix or shared_out or os.path.isdir(output)  # noqa: PTH112
     if many:
         return "voxelflow.cli.cohort.runner:run"
-    if arguments.jobs is not None or arguments.scheduler:
+    if shared_out:
         needed = "--each" if arguments.scan_has_parts else "a folder after -o"
         raise InputError(f"--jobs and --scheduler share out many scans, and need {needed}.")
     setattr(arguments, arguments.scan_argument, arguments.scans if arguments.scan_has_parts else arguments.scans[0])

@@ -8,6 +8,7 @@ from voxelflow.options import Options
 
 Commands: TypeAlias = "argparse._SubParsersAction[Any]"
 
+FILE_ENDINGS = (".nii.gz", ".nii", ".nrrd", ".mha", ".csv")  # of results, so not of a cohort's folder
 SCAN = "a scan: NIfTI, NRRD, MHA, a picture, or a DICOM folder"
 VOLUME_FILE = "a .nii.gz, .nii, .nrrd or .mha file"
 LABEL_FILE = "a .nii.gz, .nii, .nrrd, .seg.nrrd or .mha file"

@@ -5,9 +5,9 @@ import copy
 import itertools
 import json
 import os
+import posixpath
 import re
 import zlib
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +18,8 @@ from voxelflow.errors import InputError
 from voxelflow.files import replacing
 
 RECORD, RECORD_FORMAT = "voxelflow.json", 1
+SUMMARY = "summary.csv"
+COMPANIONS = (".json", ".raw", ".raw.gz", ".zraw", ".img")  # a BIDS sidecar, or the voxels of a detached header
 OUTPUTS = ("output", "labels_output", "preview", "table", "uncertainty")
 # These change how the work is done, but not its result.
 INCIDENTAL = ("scans", "jobs", "scheduler", "quiet", "threads", "memory_limit", "device")
@@ -34,12 +36,22 @@ class Case:
     arguments: argparse.Namespace
 
     def signature(self) -> str:
-        """Changes with the settings, and with the size or date of any input."""
+        """Changes with the settings, and with the size or date of any input, but not when the whole study moves."""
+        output = self.folder.parent
+
+        def portable(value: Any) -> Any:
+            if isinstance(value, list):
+                return list(map(portable, value))
+            if isinstance(value, Path):
+                return value.name if value.is_relative_to(self.folder) else _relative(value, self.scan.parent)
+            return value
+
         settings = {name: value for name, value in vars(self.arguments).items() if name not in INCIDENTAL}
         inputs = _paths([value for name, value in settings.items() if name not in OUTPUTS])
-        files = sorted(file for path in inputs for file in (path, *path.rglob("*")) if file.is_file())
-        stamps = [(file, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-        return f"{zlib.crc32(ascii((__version__, sorted(settings.items()), stamps)).encode()):08x}"
+        files = sorted(file for path in inputs for file in _files_behind(path, output))
+        stamps = [(portable(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+        named = sorted((name, portable(value)) for name, value in settings.items())
+        return f"{zlib.crc32(ascii((__version__, named, stamps)).encode()):08x}"
 
     def is_finished(self) -> bool:
         record = read_record(self.folder)
@@ -47,7 +59,15 @@ class Case:
         return record.get("status") == "done" and made and record.get("signature") == self.signature()
 
     def record(self, status: str, **details: Any) -> None:
-        record = {"format": RECORD_FORMAT, "command": self.arguments.command, "scan": str(self.scan), "status": status}
+        """The results' checksums outlast failures and interruptions."""
+        record = {
+            "format": RECORD_FORMAT,
+            "command": self.arguments.command,
+            "scan": str(self.scan),
+            "relative_scan": _relative(self.scan, self.folder.parent),
+            "status": status,
+            "checksums": read_record(self.folder).get("checksums", {}),
+        }
         with replacing(self.folder / RECORD) as path:
             path.write_text(json.dumps(record | details, indent=1, default=lambda number: number.item()))
 
@@ -69,23 +89,51 @@ def records(output: Path) -> dict[Path, Record]:
 
 def cases_of(arguments: argparse.Namespace) -> list[Case]:
     """A scan keeps the folder that it had in earlier runs, and never takes another's."""
-    output, scans = _absolute(arguments.output), list(dict.fromkeys(map(_absolute, arguments.scans)))
+    output = _absolute(arguments.output)
     for name in (name for name in (*OUTPUTS[1:], "output_name") if getattr(arguments, name, None)):
-        if len(Path(getattr(arguments, name)).parts) > 1:
+        if len(Path(getattr(arguments, name)).parts) > 1 or "{folder}" in str(getattr(arguments, name)):
             raise InputError(f"--{name.replace('_', '-')} must be a plain file name: each scan's folder gets its own.")
-    output.mkdir(parents=True, exist_ok=True)
-    earlier = records(output)
+    earlier = records(output) if output.is_dir() else {}
     if other := {record["command"] for record in earlier.values()} - {arguments.command}:
         raise InputError(f"{output} holds the results of 'voxelflow {other.pop()}'; choose another folder.")
-    folders, stems = {record["scan"]: folder for folder, record in earlier.items()}, Counter(map(_stem, scans))
+    # On a rerun, the pattern that lists the scans may match the first run's results too.
+    ours = {output, output / SUMMARY, *earlier}
+    scans = [s for s in dict.fromkeys(map(_absolute, arguments.scans)) if s not in ours and s.parent not in earlier]
+    if not scans:
+        raise InputError(f"The scans are all results in {output}; choose another output folder.")
+    output.mkdir(parents=True, exist_ok=True)
+    folders, given = {record["scan"]: folder for folder, record in earlier.items()}, set(map(str, scans))
+    moved = {record.get("relative_scan"): folder for folder, record in earlier.items() if record["scan"] not in given}
     cases = []
-    for scan in scans:
-        name = _stem(scan) if stems[_stem(scan)] == 1 else f"{scan.parent.name}_{_stem(scan)}"
-        folder = folders.get(str(scan)) or _new_folder(output, name)
+    for scan, name in zip(scans, _names(scans), strict=True):
+        folder = folders.get(str(scan)) or moved.get(_relative(scan, output)) or _new_folder(output, name)
         cases.append(Case(scan, folder, _arguments_for(scan, folder, arguments)))
         if str(scan) not in folders:
-            cases[-1].record("waiting")
+            cases[-1].record(**earlier.get(folder, {"status": "waiting"}) | {"scan": str(scan)})
     return cases
+
+
+def _names(scans: list[Path]) -> Iterator[str]:
+    """Namesakes are told apart by the folders in which their paths differ."""
+    shared: dict[str, set[str]] = {}
+    for scan in scans:
+        shared.setdefault(_stem(scan), set(scan.parent.parts)).intersection_update(scan.parent.parts)
+    for scan in scans:
+        yield "_".join([*(part for part in scan.parent.parts[1:] if part not in shared[_stem(scan)]), _stem(scan)])
+
+
+def _relative(path: Path, start: Path) -> str:
+    """Unlike os.path, posixpath does not mind two drives."""
+    return posixpath.relpath(path.as_posix(), start.as_posix())
+
+
+def _files_behind(path: Path, output: Path) -> list[Path]:
+    """What reading `path` may touch. A folder's hidden files and our own results are no part of it."""
+    if os.path.isdir(path):  # noqa: PTH112
+        found = [file for file in path.rglob("[!.]*") if path.is_relative_to(output) or not file.is_relative_to(output)]
+    else:
+        found = [path, *(path.with_name(_stem(path) + ending) for ending in COMPANIONS)]
+    return list(filter(os.path.isfile, found))
 
 
 def _absolute(path: Path | str) -> Path:
@@ -94,12 +142,14 @@ def _absolute(path: Path | str) -> Path:
 
 
 def _stem(scan: Path) -> str:
-    return scan.name if scan.is_dir() else re.sub(r"(?i)(?<=.)(\.seg)?\.\w+?(\.gz)?$", "", scan.name)
+    if os.path.isdir(scan):  # noqa: PTH112 - pathlib raises for a path that may not be read
+        return scan.name
+    return re.sub(r"(?i)(?<=.)(\.seg)?\.\w+?(\.gz)?$", "", scan.name)
 
 
 def _new_folder(output: Path, name: str) -> Path:
     for number in itertools.count(1):
-        folder = output / (name[:100] + f"-{number}" * (number > 1))
+        folder = output / (name[-80:] + f"-{number}" * (number > 1))
         try:
             folder.mkdir()
         except FileExistsError:
@@ -118,7 +168,8 @@ def _arguments_for(scan: Path, folder: Path, arguments: argparse.Namespace) -> a
     own = copy.copy(arguments)
     own.scans, own.output, own.quiet = [], Path(arguments.output_name), True
     for name, value in vars(own).items():
-        setattr(own, name, folder / value if name in OUTPUTS and value else filled(value))
+        is_output = name in OUTPUTS and value
+        setattr(own, name, folder / str(value).replace("{name}", _stem(scan)) if is_output else filled(value))
     own.scans = [scan]
     setattr(own, own.scan_argument, [scan] if own.scan_has_parts else scan)
     return own

@@ -8,15 +8,15 @@ from pathlib import Path
 from tqdm import tqdm
 
 from voxelflow.cli import shell
+from voxelflow.cli.arguments import FILE_ENDINGS
 from voxelflow.cli.cohort import workers
-from voxelflow.cli.cohort.cases import cases_of, read_record, records
+from voxelflow.cli.cohort.cases import SUMMARY, cases_of, read_record, records
 from voxelflow.errors import InputError
 from voxelflow.files import replacing
 from voxelflow.measures.tables import write_table
 from voxelflow.runtime import core_count
 
-SUMMARY = "summary.csv"
-FILE_ENDINGS = (".nii.gz", ".nii", ".nrrd", ".mha", ".csv")
+HEADING = b"scan,folder,status"
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -25,7 +25,10 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("For many scans, -o must name a folder. Other files go after their own options.")
     if arguments.jobs is not None and arguments.jobs < 1:
         raise InputError(f"--jobs is {arguments.jobs}; give a whole number from 1 up.")
+    summary = arguments.output / SUMMARY
     try:
+        if summary.exists() and HEADING not in summary.read_bytes()[:30]:
+            raise InputError(f"{summary} is not a table that VoxelFlow wrote; move it, or choose another folder.")
         cases = cases_of(arguments)
         todo = [case for case in cases if not case.is_finished()]
     except OSError as error:
@@ -47,7 +50,7 @@ def run(arguments: argparse.Namespace) -> None:
     finally:
         _write_summary(arguments.output)
     outcome = f"{len(todo) - failed} done, {len(cases) - len(todo)} already done, {failed} failed"
-    outcome += f"; see {arguments.output / SUMMARY}."
+    outcome += f"; see {summary}."
     if failed:
         raise InputError(outcome)
     if not arguments.quiet:

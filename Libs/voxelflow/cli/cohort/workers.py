@@ -1,16 +1,21 @@
 """Running cases in child processes or on a Dask cluster. Either way, a crash costs one case."""
 
+import hashlib
 import multiprocessing
 import os
 import pkgutil
+import shutil
+import signal
 import threading
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
+from pathlib import Path
 
 from voxelflow.cli import shell
-from voxelflow.cli.cohort.cases import RECORD, Case
+from voxelflow.cli.cohort.cases import Case, read_record
 from voxelflow.errors import InputError
+from voxelflow.files import replacing
 
 CRASHED = "Its process ended abruptly; it may have run out of memory."
 CONNECT_SECONDS = 10
@@ -18,16 +23,40 @@ CONNECT_SECONDS = 10
 
 def run_case(case: Case) -> None:
     """The outcome goes into the case's record."""
-    signature = case.signature()
     case.record("running")
     try:
+        signature = case.signature()
+        for leftover in case.folder.glob(".voxelflow-*"):  # of a run that was killed while writing
+            shutil.rmtree(leftover, ignore_errors=True)
         with shell.collecting_notes() as notes:
+            shell.note(list(_keep_corrections(case.folder)))
+            before = _dates(case.folder)
             rows = pkgutil.resolve_name(case.arguments.run)(case.arguments)
     except Exception as error:  # noqa: BLE001 - no scan may stop the others
         case.record("failed", message=str(error) if isinstance(error, InputError) else repr(error))
     else:
-        files = sorted(path.name for path in case.folder.glob("[!.]*") if path.name != RECORD)
-        case.record("done", signature=signature, files=files, rows=rows, message=" ".join(notes))
+        files = sorted(name for name, _ in _dates(case.folder) - before)
+        checksums = read_record(case.folder)["checksums"] | {name: _checksum(case.folder / name) for name in files}
+        case.record("done", signature=signature, files=files, checksums=checksums, rows=rows, message=" ".join(notes))
+
+
+def _dates(folder: Path) -> set[tuple[str, tuple[int, int]]]:
+    stats = ((path.name, path.stat()) for path in folder.glob("[!.]*") if path.is_file())
+    return {(name, (stat.st_mtime_ns, stat.st_ino)) for name, stat in stats}
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:8]
+
+
+def _keep_corrections(folder: Path) -> Iterator[str]:
+    """Copy the results that were edited since we wrote them, before they are replaced."""
+    for name, written in read_record(folder).get("checksums", {}).items():
+        if (folder / name).is_file() and (now := _checksum(folder / name)) != written:
+            with replacing(folder / f"edited-{now}-{name}") as copy:
+                shutil.copyfile(folder / name, copy)
+            yield f"{name} had been edited; that version is kept as {copy.name}."
 
 
 def _follow_parent() -> None:
@@ -36,6 +65,7 @@ def _follow_parent() -> None:
             parent.join()
         os._exit(1)
 
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers for all
     threading.Thread(target=end_with_parent, daemon=True).start()
 
 
@@ -60,6 +90,8 @@ def in_processes(cases: Sequence[Case], jobs: int) -> Generator[Case, None, None
                 idle.append(new_pool() if error else pool)
                 yield case
     finally:
+        for child in multiprocessing.active_children() if busy else ():
+            child.terminate()
         for pool in (*idle, *(pool for _, pool in busy.values())):
             pool.shutdown()
 
@@ -74,6 +106,8 @@ def on_cluster(cases: Sequence[Case], address: str) -> Generator[Case, None, Non
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}.") from error
     with client:
+        if not client.nthreads():
+            shell.note([f"The cluster at {address} has no workers yet; waiting for some."])
         futures = {client.submit(run_case, case, pure=False): case for case in cases}
         for future in distributed.as_completed(futures, loop=client.loop):
             if future.status != "finished":
