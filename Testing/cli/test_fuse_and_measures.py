@@ -143,6 +143,7 @@ def test_combine_takes_a_series_or_separate_files(inputs):
         ("fuse image.nrrd --atlas image.nrrd truth.nii.gz -o truth.nii.gz", "also an input"),
         ("combine image.nrrd truth.nii.gz -o out.nrrd", "one channel"),
         ("compare image.nrrd truth.nii.gz -o out.csv", "rather than a label map"),
+        (f"compare truth.nii.gz {'x' * 300}.nrrd", "Cannot read"),
         ("compare truth.nii.gz absent.nrrd", "no such file"),
     ],
 )

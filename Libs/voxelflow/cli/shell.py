@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import contextvars
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -23,7 +24,7 @@ def options_of(arguments: argparse.Namespace) -> Any:
 
 def check_outputs(inputs: Iterable[Path | None], *outputs: tuple[Path | None, tuple[str, ...]]) -> None:
     """Before any work is done. Each output comes with the endings that its name may have."""
-    existing = [path for path in inputs if path and path.exists()]
+    existing = [path for path in inputs if path and os.path.exists(path)]  # noqa: PTH110 - pathlib may raise
     taken: set[Path] = set()
     for output, suffixes in outputs:
         if output is None:
