@@ -13,7 +13,7 @@ CANDIDATES = 4  # labels kept per voxel
 PATCH_RADIUS, SEARCH_RADIUS = 2, 1  # in the smallest voxel sides
 BORDER = 2 * PATCH_RADIUS + SEARCH_RADIUS
 SHARPNESS, RIDGE = 2, 0.05
-OUTSTANDING = 0.1  # of the mean atlas's error
+OUTSTANDING = 0.2  # of the mean atlas's error
 LEAST_WEIGHT = 1e-3  # breaks ties, and lets an atlas that alone covers a voxel decide it
 PATCH_VALUES_PER_TASK, VOXELS_PER_TASK = 1_000_000, 20_000
 
