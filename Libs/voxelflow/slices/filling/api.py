@@ -1,6 +1,5 @@
 """`fill_between_slices` and `fill_segments`."""
 
-import logging
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,14 +10,13 @@ from numpy.typing import ArrayLike
 
 from voxelflow import checks
 from voxelflow.errors import InputError
-from voxelflow.runtime import Cancel, Progress, running
-from voxelflow.slices.devices import choose_processor
+from voxelflow.runtime import Cancel, Progress, log_hints, running
+from voxelflow.slices.devices import on_processor
+from voxelflow.slices.filling.drawing import Drawing
 from voxelflow.slices.filling.scores import MARGIN, Scorer, box_around
-from voxelflow.slices.filling.segments import NothingToFillError, segment_scores
-from voxelflow.slices.filling.settling import Claim, settle
+from voxelflow.slices.filling.settling import settle
 from voxelflow.slices.options import FillOptions
 from voxelflow.slices.plan import axis_of
-from voxelflow.solver.tiles import TileGrid
 
 BYTES_PER_VOXEL = 32
 
@@ -51,8 +49,7 @@ def fill_between_slices(
     [1, 1, 1, 1, 1]
     """
     filling = fill_segments(labels, image, spacing=spacing, axis=axis, **keywords)
-    for hint in filling.hints:
-        logging.getLogger("voxelflow").warning(hint)
+    log_hints(filling.hints)
     return filling.labels
 
 
@@ -100,10 +97,9 @@ def fill_segments(
     channels = np.empty((0, *shape)) if image is None else checks.channels_first(image, channel_axis)
     if len(channels):
         checks.array_of_shape("image", channels[0], shape)
-    processor, device, reason = choose_processor(settings.device)
     with running(settings, progress, cancel) as runtime:
         runtime.require_memory(drawn.size * (drawn.itemsize + 2))
-        allowed, filled, hints = checks.mask_of(mask, shape), drawn.copy(), []
+        allowed, filled = checks.mask_of(mask, shape), drawn.copy()
         marked = checks.as_3d(drawn) != 0
         if not marked.any():
             raise InputError("Nothing is drawn; draw each segment on at least two separate slices.")
@@ -114,23 +110,16 @@ def fill_segments(
         values = _chosen(checks.label_values("labels", part[marked]).tolist(), only)
         blocked = marked if allowed is None else marked | ~checks.as_3d(allowed)[box]
         channels = (channels if len(shape) == 3 else channels[:, None])[:, *box]
-        grid, claims = TileGrid(part.shape), {}
-        for done, value in enumerate(values):
-            runtime.report(0.85 * done / len(values))
-            inside = part == value
-            own = box_around(inside, margins)
-            try:
-                scores = segment_scores(
-                    inside[own], channels[:, *own], steps, along, Scorer(processor, settings.image_weight, runtime)
-                )
-            except NothingToFillError as cause:
-                hints.append(f"{(names or {}).get(value, f'Label {value}')} {cause}")
-                continue
-            scores[blocked[own] & ~inside[own]] = -np.inf
-            claims[value] = Claim.of(grid, scores, [side.start for side in own])
+        drawing = Drawing(part, blocked, channels, steps, margins, along)
+        named = {value: (names or {}).get(value, f"Label {value}") for value in values}
+        (claims, hints), device, reason = on_processor(
+            settings.device,
+            lambda processor: drawing.claims(named, Scorer(processor, settings.image_weight, runtime.stage(0, 0.85))),
+        )
         if claims:
-            solution = settle(grid, list(claims.values()), channels, steps, settings, runtime.stage(0.85, 1))
+            solution = settle(list(claims.values()), channels, steps, settings, runtime.stage(0.85, 1))
             np.copyto(part, np.array([0, *claims], part.dtype).take(solution.labels), where=~blocked)
+            device, reason = (device, reason) if device == "cpu" else (solution.device, solution.device_reason)
         runtime.report(1)
     return Filling(filled, hints, device, reason)
 
