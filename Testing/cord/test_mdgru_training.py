@@ -1,4 +1,6 @@
+import re
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -155,3 +157,11 @@ def test_without_torch_training_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(InputError, match="mdgru extra"):
         trained()
+
+
+def test_the_manuals_example_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = (Path(__file__).parents[2] / "docs/mdgru.md").read_text("utf-8")
+    names = {"cases": CASES[2:3], "steps": 1, "image": NEW.image}
+    exec(*re.findall(r"```python\n(.*?)```", page, re.DOTALL), names)
+    assert dices(names["result"].labels, NEW.truth)[0] > 0.9
