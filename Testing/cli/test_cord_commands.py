@@ -42,7 +42,9 @@ def _files(tmp_path, monkeypatch):
 
 def test_the_files_and_the_summary_hold_the_librarys_result(capsys):
     expected = segment_cord(NECK.image, spacing=NECK.spacing)
-    (summary,) = cord.run(parser().parse_args(["cord", "image.nrrd", "-o", "out.seg.nrrd", "--table", "areas.csv"]))
+    arguments = parser().parse_args(["cord", "image.nrrd", "-o", "out.seg.nrrd", "--table", "areas.csv"])
+    (arguments.image,) = arguments.scans
+    (summary,) = cord.run(arguments)
     assert np.array_equal(load("out.seg.nrrd"), expected.labels)
     assert slicerio.segment_names(slicerio.read_segmentation("out.seg.nrrd")) == ["White matter", "Gray matter"]
     gray = [row["gray_mm2"] for row in expected.areas]
