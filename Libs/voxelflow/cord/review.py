@@ -9,6 +9,7 @@ from voxelflow.cord.scan import Scan
 
 NO_CORD = "No spinal cord was found. If the scan shows one in axial slices, click on it or give a cord mask."
 FAINT = 0.2
+COARSE_PIXEL = 1.1  # mm
 USUAL_AREAS, USUAL_GRAY_SHARES, AREA_JUMP = (25, 130), (0.08, 0.32), 0.15
 
 
@@ -37,6 +38,11 @@ def hints_of(scan: Scan, found: Found, doubts: dict[int, str]) -> tuple[str, ...
     if doubts:
         reasons = dict.fromkeys("; ".join(doubts.values()).split("; "))
         hints.append(f"Check slices {_ranges(list(doubts))}: {'; '.join(reasons)}.")
+    if (pixel := scan.spacing[1:].max()) > COARSE_PIXEL:
+        hints.append(
+            f"Pixels of {pixel:.3g} mm blur the gray matter's horns, so its outline and area are rough; "
+            f"it needs {COARSE_PIXEL:g} mm or finer."
+        )
     if np.median(found.interior.likeness) < FAINT:
         hints.append("The scan shows little gray matter, so its shape comes from the model and its area means little.")
     elif np.median(np.cos(found.interior.frames.turns)) < 0.5:
