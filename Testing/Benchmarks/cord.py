@@ -4,6 +4,7 @@ shipped   the default model, on the subjects that it has certainly not seen
 left_out  for each volume, a model trained on the other subjects' volumes alone
 rescan    the areas in two sessions of one subject
 changed   altered copies of every volume, with the model of `shipped`, or else of `left_out`
+alone     the slices that give no cord when each is all there is
 absent    scans without a spinal cord that the method could see: whole, and every fifth slice alone
 """
 
@@ -85,6 +86,12 @@ def changed(options, product):
         yield change.__name__, {key: np.mean(column) for key, column in columns.items()} | lowest
 
 
+def alone(options, product):
+    for name, (image, _, spacing) in volumes(options).items():
+        missed = sum(not product.segment_cord(plane, spacing=spacing[1:]).areas for plane in image)
+        yield name, {"slices": len(image), "missed": missed}
+
+
 def absent(options, product):
     folders = {folder.name: folder for kind in ("seeded", "volumes") for folder in score.cases(options, kind)}
     for name, folder in folders.items():
@@ -95,4 +102,4 @@ def absent(options, product):
 
 
 if __name__ == "__main__":
-    score.main(shipped, left_out, rescan, changed, absent)
+    score.main(shipped, left_out, rescan, changed, alone, absent)

@@ -118,6 +118,15 @@ def dark_csf(image, labels, spacing, random):
     return _scaled_csf(image, labels, spacing, -1.5), labels, spacing
 
 
+def _remapped(image, labels, spacing, random, bone, white, csf):
+    """The whole image on another brightness curve, so that gray matter lies between white matter and CSF."""
+    level = np.array([np.median(plane[marks == 1]) for plane, marks in zip(image, labels, strict=True)])
+    relative, outside = image / level[:, None, None], _outside(labels, spacing)
+    bright = np.median(relative[(outside > 0.8) & (outside < 1.7) & (relative > 1.15)])
+    remapped = np.interp(relative, (0, 0.9, bright), (bone, white, csf))
+    return remapped + random.normal(0, 0.03, image.shape), labels, spacing
+
+
 def dark_gray_matter(image, labels, spacing, random):
     level = np.array([np.median(plane[marks > 0]) for plane, marks in zip(image, labels, strict=True)])
     inner = np.array([ndimage.distance_transform_edt(plane > 0, spacing[1:]) for plane in labels])
@@ -141,6 +150,33 @@ def displaced_slices(image, labels, spacing, random):
 def one_slice(image, labels, spacing, random):
     k = random.integers(len(image))
     return image[k : k + 1], labels[k : k + 1], spacing
+
+
+def like_t1(image, labels, spacing, random):
+    return _remapped(image, labels, spacing, random, bone=0, white=1, csf=0.25)
+
+
+def like_psir(image, labels, spacing, random):
+    return _remapped(image, labels, spacing, random, bone=0, white=0.6, csf=-0.8)
+
+
+def inverted(image, labels, spacing, random):
+    return -image, labels, spacing
+
+
+def wide_csf(image, labels, spacing, random):
+    outside = _outside(labels, spacing)
+    csf = np.array([np.percentile(plane[(d > 0) & (d < 3)], 85) for plane, d in zip(image, outside, strict=True)])
+    share = ((outside - 0.8) / 0.5).clip(0, 1) * ((7 - outside) / 0.7).clip(0, 1)
+    return image + share * (csf[:, None, None] * random.normal(1, 0.02, image.shape) - image), labels, spacing
+
+
+def cord_a_quarter_larger(image, labels, spacing, random):
+    return image, labels, (spacing[0], 1.25 * spacing[1], 1.25 * spacing[2])
+
+
+def pixels_of_1_5_mm(image, labels, spacing, random):
+    return _moved(image, labels, spacing, np.eye(3), (spacing[0], 1.5, 1.5))
 
 
 CHANGES = [value for name, value in list(globals().items()) if callable(value) and not name.startswith("_")]

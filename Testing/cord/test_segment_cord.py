@@ -32,6 +32,9 @@ def plain():
         {"gray": 80},
         {"csf": 30},
         {"csf": 120},
+        {"csf": 300, "room": 2},
+        {"csf": 10, "gray": 80, "bone": 185, "gap": True},
+        {"csf": 40, "gray": 80, "bone": 60, "noise": 7},
         {"gap": True},
         {"turn": 0.5},
         {"slope": 0.5},
@@ -98,6 +101,34 @@ def test_a_click_chooses_between_two_cords(side):
     truth = np.concatenate([NECK.truth * (1 - side), other.truth * side], 2)
     result = run(np.concatenate([NECK.image, other.image], 2), click=ndimage.center_of_mass(truth))
     assert (dices(result.labels, truth) > GOOD).all()
+
+
+def test_a_crop_that_leaves_only_csf_keeps_the_cord():
+    scene = neck(csf=400, room=2, noise=6)
+    (box,) = ndimage.find_objects(ndimage.maximum_filter(scene.truth > 0, 5).astype(int))
+    assert (dices(run(scene.image[box]).labels, scene.truth[box]) > GOOD).all()
+
+
+def test_a_click_anywhere_in_an_unconvincing_cord_gives_all_of_it():
+    scene = neck(slices=9, gray=100, csf=108, bone=200, room=2)
+    assert run(scene.image).areas == []
+    for click in np.random.default_rng(0).choice(np.argwhere(scene.truth), 4):
+        result = run(scene.image, click=click)
+        assert result.labels[*click]
+        assert len(result.areas) == 9
+        assert dices(result.labels, scene.truth)[0] > 0.85
+
+
+def test_a_click_beside_the_cord_is_obeyed_and_doubted():
+    click = np.rint(np.add(ndimage.center_of_mass(NECK.truth), (0, 14, 0))).astype(int)
+    result = run(click=click)
+    assert result.labels[*click]
+    assert next(row["doubt"] for row in result.areas if row["slice"] == click[0])
+
+
+def test_coarse_pixels_get_a_hint():
+    scene = neck(pixel=1.25)
+    assert any("1.25 mm" in hint for hint in run(scene.image, spacing=scene.spacing).hints)
 
 
 def test_gray_plus_white_is_exactly_the_given_mask():
@@ -206,7 +237,8 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch):
 
 @pytest.mark.skipif(not SCANS.exists(), reason="the real scans in ../shared/data are absent")
 @pytest.mark.parametrize("name", ["gmchallenge_9418", "gmchallenge_9584", "gmchallenge_9709Ses2"])
-def test_real_scans_as_stored(name):
+@pytest.mark.parametrize("sign", [1, -1])
+def test_real_scans_as_stored_and_with_dark_csf(name, sign):
     scan, truth = (sitk.ReadImage(SCANS / name / f"{file}.nii.gz") for file in ("image", "labels"))
-    result = segment_cord(sitk.GetArrayFromImage(scan), spacing=scan.GetSpacing()[::-1], orientation="SAL")
+    result = run(float(sign) * sitk.GetArrayFromImage(scan), spacing=scan.GetSpacing()[::-1], orientation="SAL")
     assert (dices(result.labels, sitk.GetArrayFromImage(truth)) > GOOD).all()

@@ -116,15 +116,16 @@ def _csf(channels: np.ndarray, patches: Patches, outlines: Outlines, dark_ring: 
 def _edge_evidence(profiles: np.ndarray, depth: np.ndarray) -> np.ndarray:
     """About 1 where a ray steps from the cord into CSF, less where it steps into bone, and negative after either."""
 
-    def relative(values: np.ndarray, where: np.ndarray) -> np.ndarray:
+    def relative(values: np.ndarray, where: np.ndarray, least: float = 0) -> np.ndarray:
         typical = np.percentile((values * where).max(-1), 60, axis=1)
-        return values / (typical[:, None, None].clip(0) + 0.01)
+        return values / (typical[:, None, None].clip(least) + 0.01)
 
     slopes = np.gradient(profiles, axis=-1)
     rising = relative(slopes, abs(depth) < 1).clip(0)
     # In a gap of the ring, a film of CSF too thin to see still lies before the dark wall.
     falling = np.roll(relative(-slopes, depth < 1).clip(0), -2, -1)
     foreign = (relative(profiles, abs(depth) < 1.5) - 0.5).clip(0, 0.5)
-    foreign += (relative(-profiles, depth < 1) - 0.3).clip(0, 0.5)
+    # Where CSF is wide or dark, no ray meets bone, and the cord's own noise must not pass for it.
+    foreign += (relative(-profiles, depth < 1, least=0.5) - 0.3).clip(0, 0.5)
     crossed = np.cumsum(foreign * (depth < 1.5), -1) * STEP
     return 1.3 * np.tanh(rising) + 0.35 * np.tanh(falling) - 1.5 * crossed

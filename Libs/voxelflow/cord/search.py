@@ -1,6 +1,7 @@
 """Candidates for the cord: smooth tracks of even ellipses, each inside the canal's dark wall."""
 
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,9 +16,10 @@ ELLIPSES = np.array(
     + [(width, depth, turn) for width, depth in ((5.5, 3.7), (6.4, 3.3), (6.8, 4.1)) for turn in (-0.4, 0, 0.4)]
 )
 # The search works on pixels of 1 mm.
-REACH, CLICK_REACH, TRACKS_APART = 15, 7, 6
+REACH, TRACKS_APART = 15, 6
+CLICK_REACHES = (7.5, 4, 1.5)  # from a click to the centre; narrowing
 MAX_SLOPE, SLOPE_COST = 1.0, 4.0
-TRACKS_PER_RING = 3
+TRACKS_PER_RING, LOWEST_GAIN = 3, -8
 
 
 @dataclass(frozen=True)
@@ -31,25 +33,33 @@ class Track:
 
 
 def find_tracks(scan: Scan, click: np.ndarray | None, runtime: Runtime) -> list[Track]:
-    """The best few with a bright ring and with a dark one. Each passes near `click`, which is in array indices."""
+    """The best few with a bright ring and with a dark one. With a `click`, the best within each reach of it."""
     slices = np.arange(scan.channels.shape[1])
     found = runtime.map(lambda k: _best_channel(scan.channels[:, k], scan.spacing[1:]), slices.tolist())
     tracks = []
     for ring in range(2):
         scores, ellipses = (np.array([maps[part][ring] for maps in found]) for part in range(2))
-        gains, pixels = scores.clip(-8), np.indices(scores.shape[1:])
-        if click is not None:
-            away = np.hypot(*(pixels - (click * scan.spacing)[1:, None, None]))
-            gains[round(click[0]), away > CLICK_REACH] = -np.inf
-        for _ in range(TRACKS_PER_RING if click is None else 1):
+        gains = scores.clip(LOWEST_GAIN)
+        for centres in (
+            _paths_apart(gains, scan.spacing[0]) if click is None else _paths_near(click, gains, scan.spacing)
+        ):
             runtime.check_cancelled()
-            centres = _best_path(gains.copy(), scan.spacing[0])
             tracks.append(Track(centres, ELLIPSES[ellipses[slices, *centres.T]], scores[slices, *centres.T], ring == 1))
-            for plane, (y, x) in zip(gains, centres, strict=True):
-                plane[
-                    max(y - TRACKS_APART, 0) : y + TRACKS_APART + 1, max(x - TRACKS_APART, 0) : x + TRACKS_APART + 1
-                ] = -8
     return tracks
+
+
+def _paths_apart(gains: np.ndarray, gap: float) -> Iterator[np.ndarray]:
+    for _ in range(TRACKS_PER_RING):
+        yield (centres := _best_path(gains.copy(), gap))
+        for plane, centre in zip(gains, centres, strict=True):
+            plane[tuple(slice(max(at - TRACKS_APART, 0), at + TRACKS_APART + 1) for at in centre)] = LOWEST_GAIN
+
+
+def _paths_near(click: np.ndarray, gains: np.ndarray, spacing: np.ndarray) -> Iterator[np.ndarray]:
+    away = np.hypot(*(np.indices(gains.shape[1:]) - (click * spacing)[1:, None, None]))
+    for reach in CLICK_REACHES:
+        gains[round(click[0]), away > reach] = -np.inf
+        yield _best_path(gains.copy(), spacing[0])
 
 
 def _best_channel(planes: np.ndarray, spacing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -80,17 +90,18 @@ def _scores(plane: np.ndarray, spacing: np.ndarray) -> tuple[np.ndarray, np.ndar
     # Every vessel has a dark ring, so that counts for less.
     fits = np.array([edges + 0.6 * rises.clip(None, 0), edges - 0.6 * rises.clip(0) - 0.2])
     roughness = averaged(core, steepness).clip(0) / usual
-    darkest = ndimage.uniform_filter(ndimage.minimum_filter(plane, 21), 5)
+    darkest = ndimage.uniform_filter(ndimage.minimum_filter(plane, 27), 5)
     span = ndimage.uniform_filter(ndimage.maximum_filter(plane, 17), 5) - darkest + floor
     level = averaged(core, plane)
-    around = averaged(surround, plane) / (averaged(surround, np.ones_like(plane)) + 1e-3)
-    setting = (
-        20 * ((level - around) / span).clip(-0.3, 0.15)
-        - 18 * (0.35 - (level - darkest) / span).clip(0)
-        - 5 * averaged(wall, *directions)
-        - 2.5 * np.log(roughness + 0.1)
-    )
-    return 18 * fits.max(1) + setting - 15, fits.argmax(1).astype(np.uint8)
+    in_view = averaged(surround, np.ones_like(plane))
+    around = averaged(surround, plane) / (in_view + 1e-3)
+    contrast, walled = ((level - around) / span).clip(-0.3, 0.15), averaged(wall, *directions)
+    # Dark bone nearby speaks for a cord, but wide CSF or a crop hides it, and beyond dark CSF the wall may be brighter.
+    canals = np.array([20 * contrast - 5 * walled, 20 * contrast.clip(0) + 3 * abs(walled)])
+    # Air and flowing blood are darker than all around them. So is the cord, if a crop leaves only its CSF.
+    hollow = (0.35 - (level - darkest) / span).clip(0) * in_view
+    scores = 18 * (fits.max(1) - hollow) + canals.clip(-2) - 2.5 * np.log(roughness + 0.1) - 15
+    return scores, fits.argmax(1).astype(np.uint8)
 
 
 def _doubled(y: np.ndarray, x: np.ndarray) -> np.ndarray:
