@@ -103,12 +103,6 @@ def test_a_click_chooses_between_two_cords(side):
     assert (dices(result.labels, truth) > GOOD).all()
 
 
-def test_a_crop_that_leaves_only_csf_keeps_the_cord():
-    scene = neck(csf=400, room=2, noise=6)
-    (box,) = ndimage.find_objects(ndimage.maximum_filter(scene.truth > 0, 5).astype(int))
-    assert (dices(run(scene.image[box]).labels, scene.truth[box]) > GOOD).all()
-
-
 def test_a_click_anywhere_in_an_unconvincing_cord_gives_all_of_it():
     scene = neck(slices=9, gray=100, csf=108, bone=200, room=2)
     assert run(scene.image).areas == []
@@ -242,3 +236,13 @@ def test_real_scans_as_stored_and_with_dark_csf(name, sign):
     scan, truth = (sitk.ReadImage(SCANS / name / f"{file}.nii.gz") for file in ("image", "labels"))
     result = run(float(sign) * sitk.GetArrayFromImage(scan), spacing=scan.GetSpacing()[::-1], orientation="SAL")
     assert (dices(result.labels, sitk.GetArrayFromImage(truth)) > GOOD).all()
+
+
+@pytest.mark.skipif(not SCANS.exists(), reason="the real scans in ../shared/data are absent")
+@pytest.mark.parametrize(("margin", "scale"), [(2, 1), (60, 1.2)])
+def test_a_real_cord_in_wide_csf_needs_no_bone_nearby(margin, scale):
+    scan, labels = (sitk.ReadImage(SCANS / f"gmchallenge_9584/{file}.nii.gz") for file in ("image", "labels"))
+    image, truth = (sitk.GetArrayFromImage(one)[-5:] for one in (scan, labels))
+    (box,) = ndimage.find_objects(ndimage.maximum_filter(truth > 0, 2 * margin + 1).astype(int))
+    result = run(image[box], spacing=np.multiply(scan.GetSpacing()[::-1], scale), orientation="SAL")
+    assert (dices(result.labels, truth[box]) > GOOD).all()
