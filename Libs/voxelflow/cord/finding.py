@@ -59,7 +59,7 @@ def _most_convincing(scan: Scan, tracks: list[Track], model: CordModel, runtime:
         kept = kept[found.confidence[kept] > HOPELESS]
         confidence = found.confidence[kept]
         # Other anatomy resembles a cord for a slice or two, and for some short stretch of any long scan.
-        bar = CONVINCING + 2.5 / max(len(kept), 1) + 2 * (1 - len(kept) / count)
+        bar = CONVINCING + 2.7 / max(len(kept), 1) + 2 * (1 - len(kept) / count)
         convincing = len(kept) >= min(SHORTEST / gap, 0.6 * count) and confidence.mean() > bar
         if convincing and confidence.sum() > best_total:
             best = found if len(kept) == len(slices) else _outlined(scan, track, slices[kept], model)
