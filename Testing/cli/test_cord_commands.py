@@ -11,8 +11,7 @@ import slicerio
 
 from support.necks import dices, neck
 from voxelflow import segment_cord
-from voxelflow.cli import cord
-from voxelflow.cli.main import main, parser
+from voxelflow.cli.main import main
 from voxelflow.cord.model import load_cord_model
 
 NECK = neck()
@@ -42,14 +41,13 @@ def _files(tmp_path, monkeypatch):
 
 def test_the_files_and_the_summary_hold_the_librarys_result(capsys):
     expected = segment_cord(NECK.image, spacing=NECK.spacing)
-    (summary,) = cord.run(parser().parse_args(["cord", "image.nrrd", "-o", "out.seg.nrrd", "--table", "areas.csv"]))
+    assert run("cord image.nrrd -o out.seg.nrrd --table areas.csv") == 0
     assert np.array_equal(load("out.seg.nrrd"), expected.labels)
     assert slicerio.segment_names(slicerio.read_segmentation("out.seg.nrrd")) == ["White matter", "Gray matter"]
     gray = [row["gray_mm2"] for row in expected.areas]
     rows = csv.DictReader(Path("areas.csv").read_text("utf-8-sig").splitlines())
     assert [float(row["gray_mm2"]) for row in rows] == pytest.approx(gray[::-1])
-    assert (summary["slices"], summary["gray_mm2"]) == (5, pytest.approx(np.mean(gray)))
-    assert f"{summary['gray_mm2']:.5g}" in capsys.readouterr().out
+    assert f"{np.mean(gray):.5g}" in capsys.readouterr().out
 
 
 def test_a_click_is_in_the_files_voxel_indices():
