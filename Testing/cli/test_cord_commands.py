@@ -1,5 +1,6 @@
 import csv
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,11 +9,13 @@ import numpy as np
 import pytest
 import SimpleITK as sitk  # noqa: N813
 import slicerio
+from scipy import ndimage
 
 from support.necks import dices, neck
 from voxelflow import segment_cord
+from voxelflow.cli.label_maps import Segment, write_segmentation
 from voxelflow.cli.main import main
-from voxelflow.cord.model import load_cord_model
+from voxelflow.cord.model import default_model, load_cord_model
 
 NECK = neck()
 
@@ -67,11 +70,51 @@ def test_a_trained_model_a_mask_and_a_channel_are_used():
     assert (dices(load("out.nrrd"), NECK.truth) >= (1, 0.9)).all()
 
 
+def test_a_soft_mask_counts_from_one_half():
+    soft = ndimage.gaussian_filter((NECK.truth > 0).astype(np.float32), (0, 1, 1))
+    save(soft, "soft.nii.gz")
+    assert run("cord image.nrrd --mask soft.nii.gz -o out.nrrd") == 0
+    assert np.array_equal(load("out.nrrd") > 0, soft >= 0.5)
+
+
+def save_segments(values, names):
+    """`values` are those of the CSF, the white matter and the gray."""
+    canal = ndimage.maximum_filter(NECK.truth > 0, 3)
+    labels = (np.take(values, NECK.truth) * canal).astype(np.uint8)
+    segments = [Segment(value, name, (1, 0, 0)) for value, name in enumerate(names, 1)]
+    write_segmentation(labels, segments, sitk.ReadImage("labels.nrrd"), Path("named.seg.nrrd"))
+
+
+@pytest.mark.parametrize(
+    ("values", "names"),
+    [((1, 3, 2), ["Segment_1", "Grey matter", "WhiteMatter"]), ((3, 2, 1), ["sub1_GM", "wm", "CSF"])],
+)
+def test_training_finds_the_tissues_by_name(values, names, monkeypatch):
+    def train(cases, **_):
+        seen.extend(labels for _, labels, *_ in cases)
+        return default_model()
+
+    seen = []
+    monkeypatch.setattr("voxelflow.train_cord", train)
+    save_segments(values, names)
+    assert run("train-cord -o out.npz --case labels.nrrd named.seg.nrrd") == 0
+    assert np.array_equal(seen, [NECK.truth])
+
+
+@pytest.mark.parametrize(
+    ("values", "names", "cause"), [((2, 1, 1), ["Cord", "CSF"], "rim"), ((0, 2, 1), ["GM", "Cord"], "one tissue")]
+)
+def test_other_segments_are_refused_by_their_files_name(values, names, cause, capsys):
+    save_segments(values, names)
+    assert run("train-cord -o out.npz --case image.nrrd labels.nrrd --case image.nrrd named.seg.nrrd") == 1
+    assert re.search(f"named.seg.nrrd.*{cause}", capsys.readouterr().err)
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
         ("cord blank.nrrd -o out.nrrd --table out.csv", "No spinal cord"),
-        ("cord image.nrrd -o out.nrrd --click 1 1 999", "--click"),
+        ("cord image.nrrd -o out.nrrd --click 1 1 999", "click lies outside"),
         ("cord image.nrrd -o out.nrrd --model labels.nrrd", "not a cord model"),
         ("cord image.nrrd -o out.nrrd --table out.txt", ".csv"),
         ("cord image.nrrd -o image.nrrd", "also an input"),

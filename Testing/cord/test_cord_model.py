@@ -83,6 +83,15 @@ def test_foreign_files_are_refused(changes, cause, tmp_path):
         load_cord_model(tmp_path / "model.npz")
 
 
+@pytest.mark.parametrize("field", [6, 8, 10], ids=["version", "encryption", "compression"])
+def test_damaged_zip_headers_are_refused(field, tmp_path):
+    content = bytearray(DEFAULT_PATH.read_bytes())
+    content[content.rfind(b"PK\1\2") + field] ^= 0x41
+    (tmp_path / "model.npz").write_bytes(content)
+    with pytest.raises(InputError, match="damaged"):
+        load_cord_model(tmp_path / "model.npz")
+
+
 def test_missing_and_cut_files_are_refused(tmp_path):
     with pytest.raises(InputError, match="Cannot read"):
         load_cord_model(tmp_path / "model.npz")

@@ -132,7 +132,13 @@ def test_gray_plus_white_is_exactly_the_given_mask():
     result = run(mask=mask, smoothness=3)
     assert np.array_equal(result.labels > 0, mask)
     assert dices(result.labels[[1, 3]], NECK.truth[[1, 3]])[1] > 0.75
-    assert list(result.doubts) == [4]
+    assert list(result.doubts) == [0, 4]
+
+
+def test_a_soft_mask_counts_from_one_half():
+    soft = ndimage.gaussian_filter((NECK.truth > 0).astype(float), (0, 1, 1))
+    soft[0, 0, 0] = np.nan
+    assert np.array_equal(run(mask=soft).labels > 0, soft >= 0.5)
 
 
 @pytest.mark.parametrize("kind", ["noise", "constant", "missing", "tissue"])

@@ -4,17 +4,20 @@ import argparse
 import contextlib
 import dataclasses
 import itertools
+import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import SimpleITK as sitk  # noqa: N813
 
 import voxelflow
 from voxelflow.cli import images, shell
 from voxelflow.cli.label_maps import Segment, read_label_map, write_label_map
 from voxelflow.cord.model import CordNetwork
-from voxelflow.cord.options import TISSUES
+from voxelflow.cord.options import GRAY, TISSUES, WHITE
 from voxelflow.cord.orientation import orientation_of
 from voxelflow.errors import InputError
 from voxelflow.files import replacing
@@ -22,6 +25,7 @@ from voxelflow.measures.tables import format_table, write_table
 from voxelflow.runtime import Runtime, running
 
 LPS_TO_RAS = np.diag([-1, -1, 1, 1])
+TISSUE_NAMES = {WHITE: "white|(?<![a-z])wm", GRAY: "gr[ae]y|(?<![a-z])gm"}
 
 
 def run(arguments: argparse.Namespace) -> list[dict[str, Any]]:
@@ -34,10 +38,8 @@ def run(arguments: argparse.Namespace) -> list[dict[str, Any]]:
     )
     with running(options) as runtime:
         scan, image = _read(arguments.image, arguments.channel, runtime)
-        mask = read_label_map(arguments.mask, scan, runtime, binary=True).voxels if arguments.mask else None
+        mask = _mask(arguments.mask, scan, runtime) if arguments.mask else None
         seeds = read_label_map(arguments.seeds, scan, runtime).voxels if arguments.seeds else None
-    if arguments.click and not all(0 <= at <= n - 1 for at, n in zip(arguments.click, scan.GetSize(), strict=True)):
-        raise InputError(f"--click lies outside the image; give voxel indices within its size {scan.GetSize()}.")
     with shell.progress_bar(quiet=arguments.quiet) as progress:
         result = voxelflow.segment_cord(
             image,
@@ -74,7 +76,7 @@ def train(arguments: argparse.Namespace) -> None:
     checkpoint = arguments.output.with_suffix(".checkpoint.npz") if options.method == "mdgru" else None
     if checkpoint and checkpoint.exists():
         shell.note([f"{checkpoint} is there, so training goes on from it."])
-    with running(options) as runtime, shell.progress_bar(quiet=arguments.quiet) as progress:
+    with running(options) as runtime, shell.progress_bar(quiet=arguments.quiet) as progress, _naming(arguments.case):
         model = voxelflow.train_cord(
             (_case(paths, runtime) for paths in arguments.case),
             channel_axis=0,
@@ -100,10 +102,42 @@ def _read(path: Path, channels: list[Path], runtime: Runtime) -> tuple[images.Im
     return scan, images.stacked([scan, *(images.read_onto(channel, scan, runtime) for channel in channels)])
 
 
+def _mask(path: Path, scan: images.Image, runtime: Runtime) -> np.ndarray:
+    """Fractions are kept, for the library to threshold."""
+    if images.read_as_stored(path, runtime).GetPixelID() in (sitk.sitkFloat32, sitk.sitkFloat64):
+        return sitk.GetArrayFromImage(images.read_onto(path, scan, runtime))
+    return read_label_map(path, scan, runtime, binary=True).voxels
+
+
 def _orientation(scan: images.Image) -> str:
     return orientation_of(LPS_TO_RAS @ images.index_to_world(scan))
 
 
 def _case(paths: list[Path], runtime: Runtime) -> tuple[Any, ...]:
     scan, image = _read(paths[0], paths[1:-1], runtime)
-    return image.copy(), read_label_map(paths[-1], scan, runtime).voxels, scan.GetSpacing()[::-1], _orientation(scan)
+    return image.copy(), _tissues(paths[-1], scan, runtime), scan.GetSpacing()[::-1], _orientation(scan)
+
+
+def _tissues(path: Path, scan: images.Image, runtime: Runtime) -> np.ndarray:
+    """By the segments' names, if they name both tissues; otherwise by their values."""
+    labels, named = read_label_map(path, scan, runtime), {}
+    shell.note([f"{path}: {hint}" for hint in labels.hints])
+    for segment in labels.segments:
+        matches = [tissue for tissue, name in TISSUE_NAMES.items() if re.search(name, segment.name.lower())]
+        if len(matches) == 1:
+            named[segment.value] = matches[0]
+    if set(named.values()) == {WHITE, GRAY}:
+        return np.select([labels.voxels == value for value in named], list(named.values())).astype(np.uint8)
+    if any(value != tissue for value, tissue in named.items()):
+        raise InputError(f"{path} names only one tissue; call its segments 'White matter' and 'Gray matter'.")
+    return labels.voxels
+
+
+@contextlib.contextmanager
+def _naming(cases: list[list[Path]]) -> Iterator[None]:
+    """The library knows a case only by its number."""
+    try:
+        yield
+    except InputError as error:
+        message = re.sub(r"^Case (\d+)", lambda case: " ".join(map(str, cases[int(case[1]) - 1])), str(error))
+        raise InputError(message) from error

@@ -67,15 +67,15 @@ def segment_cord(
     Parameters
     ----------
     image
-        A volume or one slice. Gray matter and CSF may each be bright or dark.
+        A volume or one slice. Made for T2*-weighted scans; dark gray matter and dark CSF are also sought.
     spacing
         In millimetres, in the array's order.
     orientation
         The direction in which each array axis runs: "SAR" (superior, anterior, right) by default, "AR" for a slice.
     click
-        The array indices of a point in the cord, which the search must then pass.
+        The array indices of a voxel in the cord. What lies there is outlined, however little it resembles a cord.
     mask
-        The cord, non-zero. It replaces the search and the click, and only gray matter is sought.
+        The cord, where it is one half or more. It replaces the search and the click, and only gray matter is sought.
     seeds
         Strokes that the result must follow: 1 for white matter, 2 for gray and 3 for outside the cord.
     model
@@ -91,7 +91,8 @@ def segment_cord(
         marks = None if seeds is None else _checked_seeds(seeds, scan.shape)
         grid, labels = scan.orientation, np.zeros(scan.shape, np.uint8)
         point = None if click is None else grid.point(_checked_click(click, scan.shape))
-        if (given := checks.mask_of(mask, scan.shape)) is not None:
+        if mask is not None:
+            given = _checked_mask(mask, scan.shape)
             check_cord_size("The mask", grid.upright(given), scan.spacing)
             found = given_cord(scan, grid.upright(given), shapes)
             # Stray parts of the mask, beyond the patches, stay in the cord.
@@ -113,6 +114,7 @@ def segment_cord(
             labels[marks > 0] = marks[marks > 0] % OUTSIDE  # also beyond the patches
         doubts = doubts_of(scan, found, solution.labels)
         areas = cord_areas(labels, spacing=spacing, orientation=orientation, doubts=doubts)
+        doubts = dict(sorted((doubts | {row["slice"]: row["doubt"] for row in areas if row["doubt"]}).items()))
     hints = hints_of(scan, found, doubts)
     return CordSegmentation(labels, areas, doubts, grid.axes[0], hints, solution.device, solution.device_reason)
 
@@ -129,6 +131,14 @@ def _models(model: object) -> tuple[CordModel, list[CordNetwork]]:
     return default_model(), networks
 
 
+def _checked_mask(mask: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
+    """Resampled and soft masks hold fractions well beyond the cord."""
+    inside: np.ndarray = abs(checks.array_of_shape("mask", mask, shape)) >= 0.5
+    if not inside.any():
+        raise InputError("The mask is empty; it must be one half or more in the cord.")
+    return inside
+
+
 def _checked_seeds(seeds: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
     marks = checks.array_of_shape("seeds", seeds, shape)
     if not np.isin(marks[marks != 0], (WHITE, GRAY, OUTSIDE)).all():
@@ -140,6 +150,8 @@ def _checked_seeds(seeds: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
 
 def _checked_click(click: Sequence[float], shape: tuple[int, ...]) -> np.ndarray:
     point = checks.real_array("click", click)
-    if point.shape != (len(shape),) or not ((point >= -0.5) & (point < np.subtract(shape, 0.5))).all():
-        raise InputError(f"click is {point.tolist()}; give the array indices of a point inside the shape {shape}.")
+    if point.shape != (len(shape),):
+        raise InputError(f"click is {point.tolist()}; give {len(shape)} indices, one for each axis of the image.")
+    if not ((point >= -0.5) & (point < np.subtract(shape, 0.5))).all():
+        raise InputError("The click lies outside the image; give the indices of a voxel in the cord, counted from 0.")
     return point.clip(0, np.subtract(shape, 1))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import ndimage
 
 from voxelflow import checks
 from voxelflow.cord.areas import tissue_labels
@@ -39,6 +40,8 @@ def example_of(case: Sequence[Any], channel_axis: int | None, runtime: Runtime) 
         raise InputError("No axial slice holds both white matter (1) and gray matter (2).")
     if np.mean(labels[cord] == GRAY) > 0.5:
         raise InputError("Most of the cord is labelled gray; give 1 for white matter and 2 for gray, in that order.")
+    if np.mean(labels[cord & ~ndimage.binary_erosion(cord, np.ones((1, 3, 3)))] == GRAY) > 0.5:
+        raise InputError("Label 2 covers most of the cord's rim, like CSF; give 1 for white matter and 2 for gray.")
     check_cord_size("labels", cord, scan.spacing)
     patches, outlines = outlines_of(cord, scan.spacing)
     channels, boxes = patches.cut(scan.channels), patches.cut(labels)

@@ -86,7 +86,7 @@ def read_arrays(path: str | PathLike[str], noun: str) -> Iterator[dict[str, np.n
         raise InputError(f"Cannot use {path}: {error}") from error
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
-    except (ValueError, TypeError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except (ValueError, TypeError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path} is damaged or is not a {noun}; make a new one with train-cord.") from error
 
 

@@ -20,7 +20,7 @@ def add(commands: Commands) -> None:
     add_argument("--table", type=Path, help="also save the areas of each slice (.csv)")
     add_argument("--channel", type=Path, action="append", default=[], help="another contrast; may be repeated")
     add_argument("--click", type=float, nargs=3, metavar=("I", "J", "K"), help="the indices of a voxel in the cord")
-    add_argument("--mask", type=Path, help="the cord, where this file is non-zero; replaces the search")
+    add_argument("--mask", type=Path, help="the cord, where this file is 0.5 or more; replaces the search")
     add_argument("--seeds", type=Path, help="strokes to follow: 1 is white matter, 2 gray, 3 outside the cord")
     add_argument(
         "--model",
@@ -44,7 +44,8 @@ def add(commands: Commands) -> None:
         action="append",
         required=True,
         metavar="FILE",
-        help="a scan, any further channels, and last its labels (1 white matter, 2 gray); may be repeated",
+        help="a scan, any further channels, and last its labels (segments named white and gray, "
+        "or 1 for white matter and 2 for gray); may be repeated",
     )
     add_argument("-o", "--output", type=Path, required=True, help="the model file (.npz)")
     add_argument("--credit", default="", help="text to store in the model, such as the source of the scans")
