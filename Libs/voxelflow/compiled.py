@@ -1,8 +1,10 @@
 """How CPU kernels are compiled and cached."""
 
+import contextlib
 import functools
 import inspect
 import logging
+import pickle
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +13,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import event
+from numba.core import caching, event
 from numba.extending import intrinsic
 from numpy.typing import ArrayLike, DTypeLike
 
@@ -20,6 +22,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # NaN and infinity keep their meaning, since input is checked inside kernels.
 MATH = {"fastmath": {"reassoc", "contract", "arcp", "nsz", "afn"}, "error_model": "numpy"}
 FINITE_MATH = MATH | {"fastmath": True}
+NOT_KEPT = "Compiled code cannot be saved, so every run compiles. Set NUMBA_CACHE_DIR to a writable folder with room."
 
 
 @functools.cache
@@ -27,12 +30,41 @@ def _checksum(path: str) -> int:
     return zlib.crc32(Path(path).read_bytes())
 
 
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """A full disk or a cut-off file costs a compilation. numba's own cache raises."""
+
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            return super().load_overload(*arguments)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *arguments: Any) -> None:
+        try:
+            super().save_overload(*arguments)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            _say_once(NOT_KEPT)
+
+
+@functools.cache
+def _say_once(message: str) -> None:
+    logging.getLogger("voxelflow").warning(message)
+
+
 def _cached(function: Function, **flags: Any) -> Function:
-    # numba notices changes to a kernel's own file only, so the cache's name covers the files it calls into.
+    # The cache's name covers every source: numba notices no change in the files that a kernel calls into, and
+    # after an interrupted save it would take the code of an earlier version.
     imported = (getattr(value, "py_func", value) for value in function.__globals__.values())
     files = {inspect.getfile(f) for f in imported if inspect.isfunction(f) and f.__module__.startswith("voxelflow.")}
-    function.__qualname__ += f"_{sum(map(_checksum, files - {inspect.getfile(function)})):x}"
-    return cast("Function", numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **flags)(function))
+    function.__qualname__ += f"_{sum(map(_checksum, files | {inspect.getfile(function)})):x}"
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **flags)(function)
+    try:
+        compiled._cache = _Cache(function)
+    except RuntimeError:  # no folder is writable
+        _say_once(NOT_KEPT)
+    return cast("Function", compiled)
 
 
 def kernel(function: Function) -> Function:
@@ -78,12 +110,9 @@ def kernel_input(values: ArrayLike, dtype: DTypeLike) -> np.ndarray:
 
 
 class _FirstUseNotice(event.Listener):  # type: ignore[misc]
-    given = False
-
     def on_start(self, compilation: event.Event) -> None:
-        if not self.given and compilation.data["dispatcher"].py_func.__module__.startswith("voxelflow."):
-            self.given = True
-            logging.getLogger("voxelflow").warning("Compiling VoxelFlow for this computer. This is done once.")
+        if compilation.data["dispatcher"].py_func.__module__.startswith("voxelflow."):
+            _say_once("Compiling VoxelFlow for this computer. This is done once.")
 
     def on_end(self, compilation: event.Event) -> None:
         pass
