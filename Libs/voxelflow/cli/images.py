@@ -1,7 +1,6 @@
 """Reading and writing images through SimpleITK. Inside the command line every image is 3-D."""
 
 import contextlib
-import gzip
 import math
 import os
 import re
@@ -15,6 +14,7 @@ import numpy as np
 import SimpleITK as sitk  # noqa: N813
 
 from voxelflow.checks import MAX_VOXELS
+from voxelflow.cli import completeness
 from voxelflow.errors import InputError
 from voxelflow.runtime import Runtime
 
@@ -22,7 +22,6 @@ Image: TypeAlias = Any
 
 SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".mha")
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
-NIFTI_FLOATS = ("16", "64")
 WAS_2D = "voxelflow_2d"
 _STDERR_LOCK = threading.Lock()
 POSITIONS = "voxelflow_positions"
@@ -34,7 +33,7 @@ def read_as_stored(path: Path, runtime: Runtime, *, uneven: bool = False) -> Ima
     try:
         if not path.exists():
             raise InputError(f"Cannot read {path}: there is no such file or folder.")
-        with _STDERR_LOCK, _quietly():
+        with _quietly():
             return _read_dicom_folder(path, runtime, uneven=uneven) if path.is_dir() else _read_file(path, runtime)
     except (RuntimeError, OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: {_cause(error)}") from error
@@ -53,9 +52,17 @@ def three_dimensional(image: Image, path: Path) -> Image:
     return image[(slice(None),) * 3 + (0,) * (image.GetDimension() - 3)] if image.GetDimension() > 3 else image
 
 
+def _itk_name(path: Path) -> str:
+    """SimpleITK takes UTF-8, and aborts the process on anything else."""
+    try:
+        return os.fsencode(path).decode()
+    except UnicodeDecodeError as error:
+        raise OSError("a file or folder name is not in UTF-8; rename it") from error
+
+
 def _checked_reader(path: Path, file_count: int, runtime: Runtime) -> Any:
     reader = sitk.ImageFileReader()
-    reader.SetFileName(str(path))
+    reader.SetFileName(_itk_name(path))
     reader.ReadImageInformation()
     if reader.HasMetaDataKey("0008|0060") and reader.GetMetaData("0008|0060").strip() == "SEG":
         raise InputError(f"{path} is a DICOM segmentation object; load it in Slicer and save it as .seg.nrrd.")
@@ -68,16 +75,17 @@ def _checked_reader(path: Path, file_count: int, runtime: Runtime) -> Any:
 
 
 def _read_dicom_folder(folder: Path, runtime: Runtime, *, uneven: bool) -> Image:
-    series = sitk.ImageSeriesReader.GetGDCMSeriesIDs(str(folder))
+    series = sitk.ImageSeriesReader.GetGDCMSeriesIDs(_itk_name(folder))
     if len(series) != 1:
         raise InputError(f"{folder} holds {len(series)} DICOM series; give a folder with exactly one.")
-    files = sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder), series[0])
-    colour = _checked_reader(Path(files[0]), len(files), runtime).GetNumberOfComponents() > 1
+    files = sitk.ImageSeriesReader.GetGDCMSeriesFileNames(_itk_name(folder), series[0])
+    first = _checked_reader(Path(files[0]), len(files), runtime)
+    completeness.check_series(folder, files, first)
     reader = sitk.ImageSeriesReader()
-    reader.SetFileNames(files)
+    reader.SetFileNames([_itk_name(Path(file)) for file in files])
     reader.MetaDataDictionaryArrayUpdateOn()
     # Slices may each have their own rescale slope, which an integer type would truncate.
-    reader.SetOutputPixelType(sitk.sitkVectorFloat32 if colour else sitk.sitkFloat32)
+    reader.SetOutputPixelType(sitk.sitkVectorFloat32 if first.GetNumberOfComponents() > 1 else sitk.sitkFloat32)
     image = reader.Execute()
     if not all(reader.HasMetaDataKey(k, SLICE_POSITION) for k in range(len(files))):
         return image
@@ -98,19 +106,13 @@ def _read_dicom_folder(folder: Path, runtime: Runtime, *, uneven: bool) -> Image
 
 def _read_file(path: Path, runtime: Runtime) -> Image:
     reader = _checked_reader(path, 1, runtime)
-    if not path.name.lower().endswith((".nii", ".nii.gz")):
+    if path.suffix.lower() in completeness.UNCHECKED_PICTURES:
+        completeness.check_picture(path)
+    if not path.name.lower().endswith(completeness.NIFTI_SUFFIXES):
         return reader.Execute()
-    # Without a word, ITK puts zeros for what a cut-off NIfTI file lacks, and for NaN.
-    count = math.prod(int(reader.GetMetaData(f"dim[{n + 1}]")) for n in range(int(reader.GetMetaData("dim[0]"))))
-    item_bytes = int(reader.GetMetaData("bitpix")) // 8
-    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-        header = file.read(int(float(reader.GetMetaData("vox_offset"))))
-        stored = file.read(count * item_bytes)
-    if len(stored) < count * item_bytes:
-        raise EOFError("the file is cut short.")
-    image = reader.Execute()
-    if reader.GetMetaData("datatype") in NIFTI_FLOATS and image.GetNumberOfComponentsPerPixel() == 1:
-        missing = ~np.isfinite(np.frombuffer(stored, f"{'<' if header[0] else '>'}f{item_bytes}"))
+    stored, image = completeness.nifti_voxels(path, reader), reader.Execute()
+    if stored.dtype.kind == "f" and image.GetNumberOfComponentsPerPixel() == 1:
+        missing = ~np.isfinite(stored)  # ITK puts zeros for them
         if missing.any():
             voxels = sitk.GetArrayFromImage(image)
             voxels.ravel()[missing] = np.nan
@@ -121,15 +123,15 @@ def _read_file(path: Path, runtime: Runtime) -> Image:
 
 @contextlib.contextmanager
 def _quietly() -> Iterator[None]:
-    """Some of ITK's readers print what they also raise."""
-    saved = os.dup(2)
-    try:
-        with Path(os.devnull).open("wb") as sink:
+    """Some of ITK's readers and writers print what they also raise."""
+    with _STDERR_LOCK, Path(os.devnull).open("wb") as sink:
+        saved = os.dup(2)
+        try:
             os.dup2(sink.fileno(), 2)
-        yield
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)
+            yield
+        finally:
+            os.dup2(saved, 2)
+            os.close(saved)
 
 
 def _cause(error: Exception) -> str:
@@ -190,10 +192,32 @@ def write(volume: np.ndarray, scan: Image, path: Path) -> None:
     if scan.HasMetaDataKey(WAS_2D):
         image = image[:, :, 0]
     try:
-        sitk.WriteImage(image, path, useCompression=True, compressionLevel=1)
-        # Some of ITK's writers say nothing when the disk is full.
-        complete = np.array_equal(sitk.GetArrayFromImage(sitk.ReadImage(path)).ravel(), volume.ravel())
+        with _quietly():
+            sitk.WriteImage(image, _itk_name(path), useCompression=True, compressionLevel=1)
+            # ITK's writers may say nothing when the disk is full, and there may be room again by now.
+            _check_room(path)
+            complete = _reads_back(path, volume)
     except RuntimeError as error:
+        _check_room(path)
         raise OSError(_cause(error).rstrip(".")) from error
     if not complete:
         raise OSError("it does not read back as written; is the disk full")
+
+
+def _check_room(path: Path) -> None:
+    with path.open("ab", buffering=0) as file:
+        file.write(b"\0")
+        file.truncate(file.tell() - 1)
+
+
+def _reads_back(path: Path, volume: np.ndarray) -> bool:
+    reader = sitk.ImageFileReader()
+    reader.SetFileName(_itk_name(path))
+    try:
+        reader.ReadImageInformation()
+        if path.name.endswith(completeness.NIFTI_SUFFIXES):
+            return completeness.nifti_voxels(path, reader).nbytes == volume.nbytes
+        image = reader.Execute()
+    except (RuntimeError, EOFError, zlib.error):
+        return False
+    return np.array_equal(sitk.GetArrayViewFromImage(image).ravel(), volume.ravel())
