@@ -19,6 +19,7 @@ Outcome = TypeVar("Outcome")
 
 ALWAYS_AVAILABLE_BYTES = 200e6
 MEMORY_REMEDY = "Crop the volume, resample it to a coarser grid, or use fewer labels or channels."
+EXHAUSTION = ("Failed to allocate memory", "bad_alloc", "can't start new thread")  # as ITK and Python report it
 
 
 @dataclass(frozen=True)
@@ -107,5 +108,7 @@ def running(options: RunOptions, progress: Progress | None = None, cancel: Cance
     try:
         with ThreadPoolExecutor(threads, "voxelflow") as pool:
             yield Runtime(threads, pool, options.memory_limit * 1e9, progress, cancel)
-    except MemoryError as error:
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not any(sign in str(error) for sign in EXHAUSTION):
+            raise
         raise InputError(f"Too little memory: an allocation failed. {MEMORY_REMEDY}") from error

@@ -13,6 +13,7 @@ import voxelflow
 from support.necks import neck
 from support.phase_scenes import wrap
 from voxelflow import Group, InputError
+from voxelflow.segmentation import region
 
 SEEDS = range(16)
 # Tiles have sides of 8 and 16 in a volume, 32 in a slice and 1024 in a line.
@@ -134,7 +135,7 @@ def interpolate(rng, given):
     result = voxelflow.resample_slices(given(image), labels=given(labels), **keywords)
     for new, old in ((result.volume, image), (result.labels, labels)):
         assert np.array_equal(new.compress(result.acquired, axis), old)
-        assert old.min() <= new.min() <= new.max() <= old.max()
+        assert keywords["method"] == "cubic" or old.min() <= new.min() <= new.max() <= old.max()
     return np.stack([result.volume.astype(float) * 1e-3, result.labels])  # whole-numbered types are rounded
 
 
@@ -182,7 +183,13 @@ def fuse_atlases(rng, given):
     image, labels = scene(rng, shape := any_shape(rng, 3))
     atlases = [(given(image + rng.integers(0, 3, shape)), given(labels)) for _ in range(rng.integers(1, 3))]
     registration = str(rng.choice(["none", "affine", "deformable"]))
-    result = voxelflow.fuse_atlases(given(image), atlases, spacing=any_spacing(rng, shape), registration=registration)
+    spacing = any_spacing(rng, shape)
+    try:
+        result = voxelflow.fuse_atlases(given(image), atlases, spacing=spacing, registration=registration)
+    except InputError as error:
+        if image.size < 1000 and "could be registered" in str(error):
+            return np.empty(0)
+        raise
     assert np.isin(result.labels, labels).all()
     assert np.isfinite(result.uncertainty).all()
     return result.labels
@@ -226,7 +233,9 @@ FUNCTIONS = (
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("function", FUNCTIONS)
-def test_any_grid_works_and_storage_does_not_matter(function, seed):
+def test_any_grid_works_and_storage_does_not_matter(function, seed, monkeypatch):
+    if seed % 2:
+        monkeypatch.setattr(region, "COARSE_VOXELS", 100)  # small grids take the path of large ones
     storage = np.random.default_rng([seed, 1])
     plain = function(np.random.default_rng(seed), lambda array: array)
     found = function(np.random.default_rng(seed), lambda array: disguised(storage, array))

@@ -176,3 +176,8 @@ def test_runs_at_once_may_share_their_output(command):
     assert run(command) == 0
     assert (results(), set(contents())) == together
     assert not list(Path().rglob(".*"))
+
+
+def test_an_allocation_that_fails_inside_itk_is_named(capfd, monkeypatch):
+    monkeypatch.setattr(sitk, "GetImageFromArray", lambda _: sitk.Image([2**19] * 3, sitk.sitkUInt8))
+    assert "Too little memory" in refusal("combine", capfd)
