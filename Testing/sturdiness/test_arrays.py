@@ -4,6 +4,7 @@ To check the kernels' indexing too, run this with NUMBA_BOUNDSCHECK=1 and an emp
 """
 
 import math
+import sys
 
 import numpy as np
 import pytest
@@ -211,7 +212,9 @@ def combine_channels(rng, given):
     image, labels = scene(rng, shape := any_shape(rng, 9))
     channels, axis = [image, rng.integers(0, 100, shape)], int(rng.integers(len(shape) + 1))
     method = str(rng.choice(["max-cnr", "energy"]))
-    result = voxelflow.combine_channels(given(np.stack(channels, axis)), given(labels), channel_axis=axis, method=method)
+    result = voxelflow.combine_channels(
+        given(np.stack(channels, axis)), given(labels), channel_axis=axis, method=method
+    )
     np.testing.assert_allclose(result.image, np.tensordot(result.weights, channels, 1), atol=1e-3)
     return result.weights
 
@@ -241,3 +244,19 @@ def test_any_grid_works_and_storage_does_not_matter(function, seed, monkeypatch)
     found = function(np.random.default_rng(seed), lambda array: disguised(storage, array))
     assert found.shape == plain.shape
     assert np.isclose(found, plain, atol=1e-3).all()
+
+
+def test_no_kernel_is_compiled_twice():
+    """Besides the wait, processes that save different versions of a kernel at once can mix up numba's cache."""
+    for function in FUNCTIONS:
+        for seed in range(3):
+            function(rng := np.random.default_rng(seed), lambda array, rng=rng: disguised(rng, array))
+    modules = [module for name, module in sys.modules.items() if name.startswith("voxelflow.")]
+    kernels = [value for module in modules for value in vars(module).values() if hasattr(value, "signatures")]
+    counts = {kernel.__name__: len(kernel.signatures) for kernel in kernels if kernel.stats.cache_path}
+    assert max(counts.values()) == 1, counts
+
+
+def test_a_distance_beyond_any_grid_is_no_limit():
+    image, labels = scene(np.random.default_rng(0), (9, 17))
+    assert np.array_equal(*(voxelflow.refine(image, labels, distance=far).labels for far in (100, 1e30)))

@@ -57,6 +57,8 @@ def test_a_full_disk_never_brings_back_an_earlier_version(script):
     script.write_text(SCRIPT.replace("2 * x", "3 * x"))
     (index,) = script.parent.glob("__pycache__/*.nbi")
     room = index.stat().st_size + 100  # for the index, but not for the code
-    output, notes = start(script, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room,) * 2)).communicate()
+    output, notes = start(
+        script, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room,) * 2)
+    ).communicate()
     assert (output, notes.count("NUMBA_CACHE_DIR")) == ("18 0\n", 1)
     assert start(script).communicate() == ("18 0\n", "")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from voxelflow.compiled import kernel
+from voxelflow.compiled import kernel, kernel_input
 from voxelflow.options import SegmentOptions
 from voxelflow.runtime import Runtime
 from voxelflow.segmentation.region import Region
@@ -26,7 +26,8 @@ def edge_field(region: Region, noise: Sequence[float], options: SegmentOptions, 
     def fill(start: int, stop: int) -> float:
         part = field[start:stop]
         for channel, level in zip(region.fine, noise, strict=True):
-            add_squared_slope(channel, start, tuple((1 / (level * per_voxel)).astype(np.float32)), part)
+            scale = tuple((1 / (level * per_voxel)).astype(np.float32))
+            add_squared_slope(kernel_input(channel, np.float32), start, scale, part)
         slope = np.sqrt(part) * (options.edge_sensitivity / len(noise) ** 0.5)
         falling = np.exp(-slope) if options.edge_term == "exponential" else 1 / (1 + slope)
         np.add(options.edge_floor, (1 - options.edge_floor) * falling, out=part)

@@ -86,7 +86,7 @@ def _core_and_reach(
     """A box, the layer of the segment within it that is deep enough to be certain, and where it may grow to."""
     layer = 2 * steps.max()
     tight = bounding_box(segment_mask if (segment_mask & anything).any() else anything)
-    room = np.ceil((distance + layer) / steps).astype(int).tolist()
+    room = np.ceil(np.minimum((distance + layer) / steps, segment_mask.shape)).astype(int).tolist()
     box = tuple(slice(max(side.start - extra, 0), side.stop + extra) for side, extra in zip(tight, room, strict=True))
     own = segment_mask[box]
     if own.all() or not own.any():
