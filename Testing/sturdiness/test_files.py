@@ -74,3 +74,11 @@ def test_an_output_is_not_taken_for_whole_when_the_disk_has_room_again(suffix, t
     monkeypatch.setattr(sitk, "WriteImage", write_most)
     with pytest.raises(OSError, match="disk full"):
         images.write(labels, sitk.GetImageFromArray(labels), path)
+
+
+def test_compressed_and_plain_nifti_files_of_one_name_are_told_apart(tmp_path):
+    volumes = {tmp_path / "labels.nii": VOLUME, tmp_path / "labels.nii.gz": VOLUME[::-1]}
+    for path, volume in volumes.items():
+        sitk.WriteImage(sitk.GetImageFromArray(volume), path)
+    for path, volume in volumes.items():
+        assert np.array_equal(read(path), volume)

@@ -4,6 +4,8 @@ import contextlib
 import math
 import os
 import re
+import shutil
+import tempfile
 import threading
 import zlib
 from collections.abc import Iterator, Sequence
@@ -105,6 +107,9 @@ def _read_dicom_folder(folder: Path, runtime: Runtime, *, uneven: bool) -> Image
 
 
 def _read_file(path: Path, runtime: Runtime) -> Image:
+    if path.name.lower().endswith(".nii.gz") and path.with_suffix("").exists():
+        with tempfile.TemporaryDirectory() as folder:  # ITK would take the voxels from the .nii file beside it
+            return _read_file(Path(shutil.copyfile(path, Path(folder, path.name))), runtime)
     reader = _checked_reader(path, 1, runtime)
     if path.suffix.lower() in completeness.UNCHECKED_PICTURES:
         completeness.check_picture(path)
