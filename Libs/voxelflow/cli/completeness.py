@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from PIL import Image as Picture
+from PIL import UnidentifiedImageError
 
 CUT_SHORT = "the file is cut short."
 NIFTI_SUFFIXES = (".nii", ".nii.gz", ".hdr", ".hdr.gz", ".img", ".img.gz")
@@ -44,7 +45,7 @@ def _opened(path: Path, part: str) -> Any:
 
 def check_picture(path: Path) -> None:
     # ITK reads kinds of TIFF that Pillow does not.
-    unknown = contextlib.suppress(Picture.UnidentifiedImageError, Picture.DecompressionBombError, SyntaxError)
+    unknown = contextlib.suppress(UnidentifiedImageError, Picture.DecompressionBombError, SyntaxError)
     try:
         with warnings.catch_warnings(action="ignore"), unknown, Picture.open(path) as picture:
             warnings.filterwarnings("error", "Corrupt EXIF|Truncated File")
