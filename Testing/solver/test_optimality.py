@@ -74,7 +74,9 @@ def test_the_l1_binary_case_is_an_exact_graph_cut(shape):
     tails = np.r_[here, ahead, np.full(size, size), index.ravel()]
     heads = np.r_[ahead, here, index.ravel(), np.full(size, size + 1)]
     capacities = np.r_[np.full(2 * len(here), weight), costs.ravel()].astype(np.int32)
-    cut = maximum_flow(sparse.csr_array((capacities, (tails, heads)), (size + 2,) * 2), size, size + 1).flow_value
+    cut = maximum_flow(
+        sparse.csr_array((capacities, np.int32([tails, heads])), (size + 2,) * 2), size, size + 1
+    ).flow_value
 
     labels = solve(costs, model=LabelModel.binary(Smoothness(weight, norm="l1")), tol=1e-6).labels.ravel()
     data = costs.reshape(2, -1)[labels, np.arange(size)].sum()

@@ -105,7 +105,7 @@ class ScoreCosts(SeededCosts):
             score = scores[label]
             score -= best
             _mark_candidates(score, reach, np.float32(-lead), self.candidates, label)
-            cost = np.minimum(-score, max(SCORE_RANGE, 2 * lead))
+            cost = np.minimum(-score, np.float32(max(SCORE_RANGE, 2 * lead)))
             if not region.is_coarser:
                 return [cost]
             mean_cost, slopes = blurred(cost, 1, region.steps), []
