@@ -97,15 +97,26 @@ def test_a_cancelled_run_goes_on_to_the_same_weights(tmp_path, monkeypatch):
     path, first, second, threads = tmp_path / "run.npz", [], [], torch.get_num_threads()
     with pytest.raises(Cancelled):
         trained(steps=5, checkpoint=path, progress=first.append, cancel=lambda: len(first) == 2)
-    for changes in ({"steps": 6}, {"steps": 5, "width": 3}, {"steps": 5, "cases": CASES[1:]}):
+    other_pixels = [(image, labels, (3, 0.505, 0.505)) for image, labels, _ in CASES]
+    for changes in ({"steps": 6}, {"width": 3}, {"cases": CASES[1:]}, {"cases": other_pixels}):
         with pytest.raises(InputError, match="these cases and settings"):
-            trained(checkpoint=path, **changes)
+            trained(checkpoint=path, **{"steps": 5} | changes)
     with pytest.raises(InputError, match="is a checkpoint"):
         labels_by(path)
     resumed, unbroken = trained(steps=5, checkpoint=path, progress=second.append), trained(steps=5)
     assert first + second == [0.2, 0.4, 0.6, 0.8, 1]
     assert all(np.array_equal(resumed.weights[name], weight) for name, weight in unbroken.weights.items())
     assert torch.get_num_threads() == threads
+
+
+def test_a_damaged_checkpoint_is_refused(tmp_path):
+    trained(CASES[2:3], checkpoint=(path := tmp_path / "run.npz"))
+    with np.load(path) as stored:
+        whole = dict(stored)
+    for changes in ({"dense0": whole["dense0"] * np.nan}, {"dense0": whole["dense0"][:1]}, {"done": "many"}):
+        np.savez(path, **whole | changes)
+        with pytest.raises(InputError, match="damaged"):
+            trained(CASES[2:3], checkpoint=path)
 
 
 def test_another_file_is_never_overwritten_as_a_checkpoint(tmp_path):
@@ -157,6 +168,12 @@ def test_without_torch_training_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(InputError, match="mdgru extra"):
         trained()
+
+
+def test_it_trains_with_a_torch_built_for_numpy_1(monkeypatch):
+    expected = trained(CASES[2:3])
+    monkeypatch.delattr(torch, "from_numpy")
+    assert np.array_equal(trained(CASES[2:3]).weights["dense0"], expected.weights["dense0"])
 
 
 def test_the_manuals_example_runs(tmp_path, monkeypatch):

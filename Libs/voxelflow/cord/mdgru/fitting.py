@@ -1,4 +1,7 @@
-"""Gradient descent. The only module that imports PyTorch."""
+"""Gradient descent. The only module that imports PyTorch.
+
+Arrays cross over by DLPack: PyTorch 2.2, the last for Intel macOS, has no `from_numpy` beside NumPy 2.
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -19,12 +22,12 @@ def descend(
     state: dict[str, np.ndarray], names: list[str], batches: Batches, settings: TrainCordOptions, threads: int
 ) -> Iterator[int]:
     """Adam on the named weights, yielding the count of steps done. `state` always holds all it takes to go on."""
-    weights = {name: torch.from_numpy(state[name]).requires_grad_() for name in names}
+    weights = {name: torch.from_dlpack(state[name]).requires_grad_() for name in names}
     optimiser = torch.optim.Adam(weights.values(), betas=(0.9, 0.99))
     done = int(state.get("done", 0))
     for name, weight in weights.items():
         moments = {key: state.setdefault(f"{key}_{name}", np.zeros_like(state[name])) for key in MOMENTS}
-        optimiser.state[weight] = {key: torch.from_numpy(moment) for key, moment in moments.items()}
+        optimiser.state[weight] = {key: torch.from_dlpack(moment) for key, moment in moments.items()}
         optimiser.state[weight]["step"] = torch.tensor(float(done))
     callers_threads = torch.get_num_threads()
     torch.set_num_threads(threads)
@@ -32,7 +35,7 @@ def descend(
         for step in range(done, settings.steps):
             # Each step has its own seed, so a resumed run draws what an unbroken one would.
             random = np.random.default_rng([settings.seed, step])
-            inputs, truth = map(torch.from_numpy, batches(random))
+            inputs, truth = map(torch.from_dlpack, batches(random))
             thinned = {name: _dropped(part, random) if "state" in name else part for name, part in weights.items()}
             optimiser.zero_grad()
             loss_of(torch, logits_of(torch, thinned, inputs).log_softmax(1), truth).backward()
@@ -47,4 +50,5 @@ def descend(
 
 
 def _dropped(weight: torch.Tensor, random: np.random.Generator) -> torch.Tensor:
-    return weight * torch.from_numpy(random.random(tuple(weight.shape)) >= DROPCONNECT) / (1 - DROPCONNECT)
+    kept = (random.random(tuple(weight.shape)) >= DROPCONNECT).astype(np.float32)
+    return weight * torch.from_dlpack(kept) / (1 - DROPCONNECT)

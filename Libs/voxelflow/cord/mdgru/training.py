@@ -62,7 +62,7 @@ def train_network(
     state = {name: weight.copy() for name, weight in first.items()}
     state["run"] = _fingerprint(training, first, settings)
     if checkpoint and checkpoint.exists():
-        state = _resumed(checkpoint, state["run"])
+        state = _resumed(checkpoint, state["run"], first)
     batches = functools.partial(batch_of, training, BATCH)
     for done in descend(state, list(first), batches, settings, runtime.threads):
         if checkpoint and (done % CHECKPOINT_STEPS == 0 or done in (1, settings.steps)):
@@ -84,15 +84,19 @@ def _slices(example: Example) -> list[Slice]:
 
 def _fingerprint(slices: list[Slice], weights: dict[str, np.ndarray], settings: TrainCordOptions) -> np.ndarray:
     digest = hashlib.sha256(repr((settings.steps, settings.learning_rate, settings.seed)).encode())
-    for array in (*weights.values(), *(part for one in slices for part in (one.channels, one.labels))):
+    parts = (part for one in slices for part in (one.channels, one.labels, one.patches.spacing))
+    for array in (*weights.values(), *parts):
         digest.update(array.tobytes())
     return np.array(digest.hexdigest())
 
 
-def _resumed(checkpoint: Path, run: np.ndarray) -> dict[str, np.ndarray]:
+def _resumed(checkpoint: Path, run: np.ndarray, first: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     with read_arrays(checkpoint, "checkpoint") as state:
         if str(state["kind"]) != CHECKPOINT or state["run"] != run:
             raise InputError("it is not from a run with these cases and settings. Repeat that run, or move the file.")
+        fitting = (state[name].shape == part.shape and np.isfinite(state[name]).all() for name, part in first.items())
+        if int(state["done"]) < 1 or not all(fitting):
+            raise ValueError(checkpoint)
         return state
 
 
