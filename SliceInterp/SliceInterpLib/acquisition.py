@@ -11,6 +11,7 @@ import numpy as np
 from VoxelFlowSlicer.scene.grid import Grid
 
 WITHIN_PIXELS = 0.05
+PROBES = 5  # along each side of a slice; a registration's warp often leaves the corners alone
 
 
 def real_positions(grid: Grid, axis: int) -> tuple[np.ndarray | None, bool]:
@@ -23,16 +24,17 @@ def real_positions(grid: Grid, axis: int) -> tuple[np.ndarray | None, bool]:
 
 
 def _slice_shifts(grid: Grid, axis: int) -> np.ndarray | None:
-    """In mm along (k, j, i), if the parent transform is a warp that moves each slice as a whole."""
+    """In mm along (k, j, i), if the parent transform is a warp that moves each slice as a whole, and not all alike."""
     if grid.parent is None or grid.parent.IsLinear() or grid.shape[axis] < 2:
         return None
-    sides = [range(size) if each == axis else (0, size - 1) for each, size in enumerate(grid.shape)]
-    corners = np.array(list(itertools.product(*sides)), float)
-    corners = corners[np.argsort(corners[:, axis], kind="stable")]
+    sides = [range(size) if each == axis else np.linspace(0, size - 1, PROBES) for each, size in enumerate(grid.shape)]
+    probes = np.array(list(itertools.product(*sides)), float)
+    probes = probes[np.argsort(probes[:, axis], kind="stable")]
     linear, origin, transform = grid.matrix[:3, 2::-1], grid.matrix[:3, 3], grid.parent.GetTransformToParent()
-    moved = np.array([transform.TransformPoint(point) for point in corners @ linear.T + origin])
-    shifts = ((moved - origin) @ np.linalg.inv(linear).T - corners).reshape(-1, 4, 3) * grid.spacing
-    return shifts[:, 0] if _negligible(shifts - shifts[:, :1], grid) else None
+    moved = np.array([transform.TransformPoint(point) for point in probes @ linear.T + origin])
+    shifts = ((moved - origin) @ np.linalg.inv(linear).T - probes).reshape(-1, PROBES**2, 3) * grid.spacing
+    rigid, alike = _negligible(shifts - shifts[:, :1], grid), _negligible(shifts - shifts[:1], grid)
+    return shifts[:, 0] if rigid and not alike else None
 
 
 def _negligible(millimetres: np.ndarray, grid: Grid) -> bool:

@@ -199,3 +199,19 @@ def test_a_users_scan_with_overlapping_segments(slices, shared_data):
     assert np.array_equal(array(result.volume)[::2], array(volume))
     for name in contents(segmentation, volume):
         assert np.array_equal(voxels(result.segmentation, name, result.volume)[::2], voxels(segmentation, name, volume))
+
+
+@pytest.mark.parametrize(("shift", "place"), [(0, 1), (4, 48)])
+def test_a_warp_that_moves_a_slices_corners_alike_is_kept(slices, shift, place):
+    volume = slicer.util.addVolumeFromArray(SCAN, THICK)
+    shifts, field, warp = np.zeros((6, 96, 96, 3)), vtk.vtkImageData(), slicer.vtkOrientedGridTransform()
+    shifts[..., 2] = shift * np.arange(6)[:, None, None]
+    shifts[2, place : 2 * place - place // 2, place : 2 * place - place // 2, 0] = 0.3
+    set_voxels(field, shifts)
+    field.SetSpacing(1, 1, 4)
+    warp.SetDisplacementGridData(field)
+    transform = add_node("GridTransform")
+    transform.SetAndObserveTransformToParent(warp)
+    volume.SetAndObserveTransformNodeID(transform.GetID())
+    result = slices.interpolate(volume, method="linear").volume
+    assert world(result, (8, place, place)) == pytest.approx(world(volume, (2, place, place)))
