@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from PhaseFilterLib.loading import OWN_MAGNITUDE
 from PhaseFilterLib.scan import SEGMENTATION, Scan
 from PhaseFilterLib.series import CLASSES
 from PhaseFilterLib.settings import PanelSettings
@@ -9,6 +10,7 @@ from voxelflow.phase.encoding import TURN
 from VoxelFlowSlicer.errors import EXPECTED, explained
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.scene.grid import Node
+from VoxelFlowSlicer.scene.sequences import whole
 from VoxelFlowSlicer.ui import widgets
 from VoxelFlowSlicer.ui.form import SettingsForm
 
@@ -46,10 +48,12 @@ class PhaseForm(SettingsForm[PanelSettings]):
         return Scan(*map(self.node.GetNodeReference, ROLES), **PanelSettings.of(self.node).keywords())
 
     def refer(self, role: str, *nodes: Node) -> None:
-        """What was typed for one scan must not be applied to the next."""
+        """What was typed for one scan, or came with it, must not be applied to the next."""
         before = self.node and self.node.GetNodeReference(role)
         super().refer(role, *nodes)
         if role == "phase" and self.node and self.node.GetNodeReference(role) is not before:
+            if before and whole(before).GetNodeReference(OWN_MAGNITUDE) is self._magnitude():
+                super().refer("magnitude")
             with widgets.errors_shown(), self.editing() as settings:
                 settings.encoding, settings.period, settings.echo_times = 0, "", ""
 
@@ -61,6 +65,10 @@ class PhaseForm(SettingsForm[PanelSettings]):
             self._reading.text = _("Read as: {what}").format(what=self.scan().description()) if chosen else ""
         except EXPECTED as error:
             self._reading.text = explained(error)
+
+    def _magnitude(self) -> Node:
+        chosen = self.node.GetNodeReference("magnitude")
+        return chosen and whole(chosen)
 
     def _add_inputs(self) -> None:
         tip = _("The raw phase, or the real part. A volume that shows a sequence stands for all of it.")

@@ -1,7 +1,8 @@
 """Loading what Slicer cannot: 4-D and 5-D NIfTI, complex values, a file per echo, and BIDS echo times."""
 
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -26,11 +27,14 @@ def load(worker: Worker, files: Files) -> OneShot[Node]:
     if not (given := listed(files)) or not all(isinstance(each, str | os.PathLike) for each in given):
         raise InputError(_("Give the path of a file, or a list of paths with one for each echo."))
     paths = [Path(each).absolute() for each in given]
+    if not isinstance(files, Sequence):  # a glob's order is arbitrary
+        paths.sort(key=_natural_order)
     name = Path(paths[0].name.removesuffix(".gz")).stem.removesuffix(".seq")
 
     def finish(reply: Parcel) -> Node:
         values = reply["values"]
         origin = Origin({}, len(values) if values.ndim == 5 else 1, reply["echo_times"], reply["in_radians"])
+        origin.listed, origin.sorted = reply.get("listed"), reply.get("sorted", False)
         node = add_loaded(values, reply["matrix"], name, origin)
         if "magnitude" in reply:
             magnitude = add_loaded(reply["magnitude"], reply["matrix"], _("{name} magnitude").format(name=name), origin)
@@ -55,3 +59,7 @@ def add_series(values: np.ndarray, grid: Grid, name: str, browser: Node = None) 
     if values.ndim == 3:
         return add_volume(values, grid, name)
     return add_sequence(values.reshape(-1, *grid.shape), grid, name, "volume", browser)
+
+
+def _natural_order(path: Path) -> list[str | int]:
+    return [int(piece) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", str(path))]

@@ -74,7 +74,7 @@ class Panel(ModulePanel):
             if not files:
                 return None
             self._last_file = files[0]
-            return loading.load(self.controls.worker, files)
+            return loading.load(self.controls.worker, set(files))  # the order of clicks means nothing
 
         def present(node: Node) -> str:
             if magnitude := node.GetNodeReference(loading.OWN_MAGNITUDE):

@@ -136,6 +136,7 @@ class Scan:
                 "scan, under the same transform."
             )
             raise InputError(message.format(name=series.name, size=series.grid.shape[::-1], own=self.grid.shape[::-1]))
+        series.follow(self.phase)
         return series
 
     def _stored_times(self) -> list[float] | None:

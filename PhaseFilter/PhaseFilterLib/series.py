@@ -52,6 +52,17 @@ class Series:
             message = _("'{name}' had {coils} coils, which its {count} volumes no longer fit; load it again.")
             raise InputError(message.format(name=self.name, coils=self.coils, count=self.count))
 
+    def follow(self, leader: "Series") -> None:
+        """If only one of the two had its files sorted, pair the volumes as their files were listed."""
+        own, other = _origin(self.nodes[0]), _origin(leader.nodes[0])
+        if own.sorted == other.sorted or not (own.listed and other.listed):
+            return
+        if len(own.listed) == len(other.listed) == len(self._volumes):
+            order = [*map(own.listed.index, other.listed)]
+            self._volumes = [self._volumes[each] for each in order]
+            if times := self.echo_times:
+                self.echo_times = [times[each % len(times)] for each in order[: len(times)]]
+
     def stamp(self) -> Hashable:
         """Browsing a sequence does not change it."""
         placement = self._proxy and transform_stamp(self._proxy)

@@ -45,6 +45,8 @@ class Origin(StoredSettings):
     coils: int = 1
     echo_times: list[float] | None = None
     in_radians: bool = False
+    listed: list[int] | None = None  # from several files: each volume's place in their list
+    sorted: bool = False  # whether sidecars or names gave their order
 
     def check(self) -> None:
         if not (isinstance(self.coils, int) and self.coils > 0):

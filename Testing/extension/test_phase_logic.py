@@ -10,6 +10,7 @@ import SimpleITK as sitk  # noqa: N813
 import slicer
 
 from PhaseFilterLib import sample
+from PhaseFilterLib.scan import Scan
 from PhaseFilterLib.settings import Origin
 from support import slicer_scene as scene
 from support.phase_scenes import wrap
@@ -205,6 +206,21 @@ def test_a_left_handed_file_matches_what_slicer_loads(phases):
     sitk.WriteImage(image, "left.nii")
     ours, own = phases.load("left.nii"), slicer.modules.volumes.logic().AddArchetypeVolume("left.nii", "own")
     assert (Grid(own).matches(Grid(ours)), (array(own) == array(ours)).all()) == (True, True)
+
+
+@pytest.mark.parametrize("coils", [1, 2])
+@pytest.mark.parametrize("described", ["phase", "mag"])
+def test_files_without_sidecars_pair_with_those_listed_beside_them(phases, described, coils):
+    def files(part, values):
+        sidecars = [{"EchoTime": time / 1000} if part == described else {} for time in TIMES]
+        return [save(f"{part}_{name}.nii", values[n], **sidecars[n]) for name, n in zip("abc", (1, 2, 0), strict=True)]
+
+    phase, magnitude = (np.stack([part] * coils, 1).squeeze() for part in (PHASE, MAGNITUDE))
+    unordered = iter(files("mag", magnitude)[::-1])  # as from a glob
+    scan = Scan(phases.load(files("phase", phase)), phases.load(unordered))
+    echoes = [TIMES.index(time) for time in scan.echo_times]
+    assert (scan.phase.values() == PHASE[echoes]).all()
+    assert (scan.magnitude.values() == MAGNITUDE[echoes]).all()
 
 
 def test_a_two_dimensional_file(phases):

@@ -72,7 +72,8 @@ def test_load_correct_and_apply(user, desktop, tmp_path, monkeypatch):
     load("Phase…")
     assert scene.node_ids() == before
     load("Phase…", sloped=np.angle(SIGNAL) * 0.0012)
-    load("Magnitude…", m_e2=abs(SIGNAL[1]), m_e1=abs(SIGNAL[0]), m_e3=abs(SIGNAL[2]))
+    load("Magnitude…", m2=abs(SIGNAL[1]), m1=abs(SIGNAL[0]), m3=abs(SIGNAL[2]))
+    assert (array(shown(user.field("Magnitude:").currentNode())) == abs(SIGNAL[0])).all()
     phase = user.field("Phase:").currentNode()
     assert (user.layers.GetBackgroundVolumeID(), desktop.browsers) == (shown(phase).GetID(), [browser_of(phase)])
     assert "fits no known encoding" in user.text()
@@ -94,6 +95,10 @@ def test_load_correct_and_apply(user, desktop, tmp_path, monkeypatch):
     load("Phase…", both=SIGNAL)
     assert user.field("Magnitude:").currentNode().GetName() == "both magnitude"
     assert "radians, -pi to pi; 3 volumes, no echo times" in user.text()  # nothing typed for the last scan is left
+    complex_scan = user.field("Phase:").currentNode()
+    user.field("Phase:").pick(phase)
+    assert user.field("Magnitude:").currentNode() is None  # it came with the other scan
+    user.field("Phase:").pick(complex_scan)
     user.click("Keep the phases of each echo and coil")
     result = user.run("Apply")
     assert (result.local, result.background, array(result.swi).any(), desktop.errors) == (None, None, True, [])

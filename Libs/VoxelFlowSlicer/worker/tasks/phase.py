@@ -1,5 +1,6 @@
 """Reading phase scans, and filtering them."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,10 @@ def warm(context: Context) -> Parcel:
 
 
 def read(context: Context, *, paths: list[str]) -> Parcel:
-    """`matrix` takes (i, j, k) to RAS. Complex values come as their phase, with a `magnitude`."""
+    """`matrix` takes (i, j, k) to RAS. Complex values come as their phase, with a `magnitude`.
+
+    Several files give `listed`, each volume's place among those of `paths`, and whether anything `sorted` them.
+    """
     from voxelflow.cli import images, phase_files  # noqa: PLC0415 - filtering needs no SimpleITK
 
     with running(RunOptions(), **context.hooks) as runtime:
@@ -31,6 +35,10 @@ def read(context: Context, *, paths: list[str]) -> Parcel:
         matrix[:, 3] += (values.shape[-3] - 1) * matrix[:, 2]
         values, matrix = np.flip(values, -3), matrix * [1, 1, -1, 1]
     reply = {"values": values, "matrix": matrix, "echo_times": stack.echo_times, "in_radians": stack.in_radians}
+    if len(paths) > 1:
+        files = np.argsort(stack.keys or range(len(paths)), kind="stable")
+        places = np.arange(math.prod(values.shape[:-3])).reshape(len(paths), -1)[files]
+        reply |= {"listed": places.reshape(values.shape[-4], -1).T.ravel().tolist(), "sorted": bool(stack.keys)}
     if np.iscomplexobj(values):
         reply |= {"values": np.angle(values), "magnitude": abs(values), "in_radians": True}
     return reply
