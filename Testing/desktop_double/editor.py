@@ -10,7 +10,7 @@ from PySide6 import QtWidgets
 from desktop_double.api import DESKTOP
 from desktop_double.proxy import Imitation, native, wrap
 from desktop_double.widgets import colour_icon
-from support.slicer_scene import editor_logic
+from support.slicer_scene import application_logic, editor_logic
 
 
 class AbstractScriptedSegmentEditorEffect:
@@ -97,7 +97,15 @@ class qMRMLSegmentEditorWidget(Imitation, QtWidgets.QWidget):
             self.node = node
             self.logic.SetSegmentEditorNode(node)
             self._observed = [(node, node.AddObserver("ModifiedEvent", lambda *_: self.updateWidgetFromMRML()))]
+            mouse = application_logic().GetInteractionNode()
+            self._observed.append((mouse, mouse.AddObserver("ModifiedEvent", self._mouse_mode_changed)))
             self.updateWidgetFromMRML()
+
+    def _mouse_mode_changed(self, mouse, _event):
+        if self.active is not None and hasattr(self.active.instance, "interactionNodeModified"):
+            self.active.hook("interactionNodeModified", mouse)
+        elif mouse.GetCurrentInteractionMode() != mouse.ViewTransform:
+            self.setActiveEffect(None)
 
     def mrmlSegmentEditorNode(self):
         return self.node

@@ -20,6 +20,7 @@ from support.labelled_scans import column, labelled, organ_atlases, volume_of
 from support.necks import neck
 from voxelflow.cord.model import DEFAULT_PATH, load_cord_model
 from VoxelFlowSlicer.scene.nodes import singleton
+from VoxelFlowSlicer.scene.views import start_placing
 
 
 class PageUser(User):
@@ -74,6 +75,12 @@ def test_the_effect_previews_without_segments_then_applies_and_undoes(desktop, c
     assert scene.contents(cord.segmentation, cord.volume) == {}
     user.editor.redo()
     assert (scene.contents(cord.segmentation, cord.volume), desktop.errors) == (previewed, [])
+
+
+def test_the_effect_stays_open_while_its_point_is_placed(desktop, cord):
+    user = Workplace(desktop, cord, "Spinal cord")
+    start_placing(scene.add_node("MarkupsFiducial"))
+    assert user.editor.activeEffect() is not None
 
 
 def test_the_preview_follows_a_mask_and_its_doubts_are_visited_in_turn(desktop):

@@ -51,6 +51,9 @@ class PreviewEffect(AbstractScriptedSegmentEditorEffect):  # type: ignore[misc]
     def createCursor(self, _view: Any) -> Any:
         return qt.QCursor()  # the plain arrow: clicks in the views do nothing here
 
+    def interactionNodeModified(self, _node: Node) -> None:  # noqa: N802
+        """Without this, Slicer closes the effect as soon as one of its controls starts placing a point."""
+
     def activate(self) -> None:
         self.updateGUIFromMRML()
         if self.controls is not None:
