@@ -42,12 +42,15 @@ def test_atlases_in_any_orientation_and_under_transforms_are_matched_by_name(log
     segmentation.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
     segmentation.GetSegmentation().GetSegment("Liver").SetColor(0.1, 0.2, 0.3)
     segmentation.GetSegmentation().GetSegment("Liver").SetTag("Code", "T-62000")
+    statuses = slicer.vtkSlicerSegmentationsModuleLogic
+    statuses.SetSegmentStatus(segmentation.GetSegmentation().GetSegment("Liver"), statuses.Completed)
     report = logic.fuse_atlases(library.volume, library.atlases)
     assert least_dice(report, library) > 0.85
     assert (report.notes, column(report.table, "used")) == (["Fused 3 of 3 atlases."], [1, 1, 1])
     content = report.segmentation.GetSegmentation()
     liver = content.GetSegment(scene.id_of(report.segmentation, "Liver"))
     assert (content.GetNumberOfSegments(), liver.GetColor(), liver.HasTag("Code")) == (3, (0.1, 0.2, 0.3), True)
+    assert statuses.GetSegmentStatus(liver) != statuses.Completed
     assert report.segmentation.GetTransformNodeID() == library.volume.GetTransformNodeID()
 
 

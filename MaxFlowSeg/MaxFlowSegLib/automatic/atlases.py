@@ -81,6 +81,8 @@ class Fusion:
                 if key not in found and key not in groups:
                     found[key] = slicer.vtkSegment()
                     found[key].DeepCopyMetadata(segments.segment_of(node, each))
+                    # The atlas may be marked as completed, but nobody has checked the result.
+                    found[key].RemoveTag(slicer.vtkSlicerSegmentationsModuleLogic.GetStatusTagName())
         if hidden := [found.pop(key).GetName() for key in list(found) if key not in shown]:
             self._notes.append(_("Hidden in every atlas, so left out: {names}.").format(names=", ".join(hidden)))
         if not 1 <= len(found) <= MAX_NAMES:
