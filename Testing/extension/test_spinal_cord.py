@@ -17,6 +17,7 @@ from voxelflow import InputError
 from voxelflow.cord.mdgru.network import weight_shapes
 from voxelflow.cord.mdgru.views import input_count
 from voxelflow.cord.model import CordNetwork, load_cord_model
+from voxelflow.cord.options import CordOptions
 
 NECK = neck()
 TISSUES = {"White matter": 1, "Gray matter": 2}
@@ -87,15 +88,26 @@ def test_one_undo_removes_the_new_segments_and_a_second_run_reuses_them(logic, n
     assert scene.contents(*nodes[::-1]) == {}
 
 
-def test_a_mask_is_split_exactly_and_survives_overwriting(logic):
+def test_a_mask_is_split_exactly_and_stays(logic):
     cord = NECK.truth > 0
     cord[0] = False
-    volume, segmentation = labelled(NECK.image, cord, NECK.spacing, {"Cord": 1, "Rest": 1})
+    volume, segmentation = labelled(NECK.image, cord, NECK.spacing, {"Cord": 1})
     logic.segment_cord(volume, segmentation, mask="Cord", editor=undoable(volume, segmentation)[1])
     labels = labels_of(volume, segmentation)
     assert ((labels > 0) == cord).all()
-    assert (labels.max(), scene.voxels(segmentation, "Rest", volume).any()) == (2, False)
+    assert labels.max() == 2
     assert (scene.voxels(segmentation, "Cord", volume) == cord).all()
+
+
+def test_a_lesion_within_the_cord_is_not_erased(logic, nodes, expected):
+    (volume, segmentation), (editor, widget) = nodes, undoable(*nodes)
+    lesion = (expected.labels > 0) & (np.arange(len(NECK.truth)) == 2)[:, None, None]
+    segmentation.GetSegmentation().AddEmptySegment("Lesion", "Lesion")
+    scene.paint(editor, "Lesion", lesion)
+    for smoothness in (5, CordOptions().smoothness):  # the second run moves voxels between the tissues
+        logic.segment_cord(*nodes, editor=widget, smoothness=smoothness)
+        assert (scene.voxels(segmentation, "Lesion", volume) == lesion).all()
+    assert (labels_of(*nodes) == expected.labels).all()
 
 
 def test_a_corrected_outline_is_split_again(logic, nodes):

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import slicer
 
 from MaxFlowSegLib.automatic.cases import only_id
 from MaxFlowSegLib.automatic.settings import CLICK_ROLE, CordSettings
@@ -92,10 +93,9 @@ class Cord(Computation):
             values,
             before,
             before,
-            self.masking.overwrite,
+            # Slicer overwrites by default, which would erase a lesion or an outline of the cord whole.
+            slicer.vtkMRMLSegmentEditorNode.OverwriteNone,
             editable,
-            # This gives the mask back what the tissues overwrite, and takes nothing from it.
-            unions={mask_id: [mask_id, *values]} if mask_id and mask_id not in values else {},
             layer_of={each: layer for layer, each in enumerate(values)},
             added={each: TISSUES[value] for each, value in values.items() if each not in present},
         )
