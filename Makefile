@@ -14,7 +14,7 @@ demo: .venv/base
 	$(BIN)/python docs/demo.py build/demo
 
 test: .venv/test system-libraries
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/test
 	$(BIN)/ruff check

@@ -8,10 +8,9 @@ import numpy as np
 
 from PhaseFilterLib.loading import OWN_MAGNITUDE
 from PhaseFilterLib.series import EVERYWHERE, Series
-from PhaseFilterLib.settings import MAPS
 from voxelflow.errors import InputError
 from voxelflow.phase.encoding import TURN, Encoding, recognise
-from voxelflow.phase.options import PhaseOptions
+from voxelflow.phase.options import MAPS, PhaseOptions, slice_axis
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.logic import listed
 from VoxelFlowSlicer.scene import segments
@@ -61,9 +60,7 @@ class Scan:
 
     @property
     def slice_axis(self) -> int:
-        """The one that the library takes: of one voxel, or else clearly thicker, or else K."""
-        sizes, steps = self.grid.shape, np.multiply(self.grid.spacing, (1.05, 1, 1))
-        return max(range(3), key=lambda axis: (sizes[axis] == 1, sizes[axis] > 1 and steps[axis]))
+        return slice_axis(self.grid.shape, self.grid.spacing)
 
     def stamp(self) -> Hashable:
         stamps = [each.stamp() for each in self._series]

@@ -5,11 +5,9 @@ from typing import Any
 
 from voxelflow.errors import InputError
 from voxelflow.options import Options
-from voxelflow.phase.options import PhaseOptions
+from voxelflow.phase.options import MAPS, PhaseOptions
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.settings import StoredSettings
-
-MAPS = ("background", "local", "combined", "frequency", "swi", "mip", "mask")
 
 
 @dataclass

@@ -51,7 +51,7 @@ class PreviewEffect(AbstractScriptedSegmentEditorEffect):  # type: ignore[misc]
     def createCursor(self, _view: Any) -> Any:
         return qt.QCursor()  # the plain arrow: clicks in the views do nothing here
 
-    def interactionNodeModified(self, _node: Node) -> None:  # noqa: N802
+    def interactionNodeModified(self, _node: Node) -> None:
         """Without this, Slicer closes the effect as soon as one of its controls starts placing a point."""
 
     def activate(self) -> None:

@@ -75,7 +75,7 @@ def train(arguments: argparse.Namespace) -> None:
         raise InputError(f"--case {lone[0]} needs two files: the scan, then its labels.")
     checkpoint = arguments.output.with_suffix(".checkpoint.npz") if options.method == "mdgru" else None
     if checkpoint and checkpoint.exists():
-        shell.note([f"{checkpoint} is there, so training goes on from it."])
+        shell.note([f"{checkpoint} is there; training goes on from it if it is of this run."])
     with running(options) as runtime, shell.progress_bar(quiet=arguments.quiet) as progress, _naming(arguments.case):
         model = voxelflow.train_cord(
             (_case(paths, runtime) for paths in arguments.case),

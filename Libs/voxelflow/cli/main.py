@@ -3,6 +3,7 @@
 import argparse
 import glob
 import importlib
+import io
 import os
 import pkgutil
 import sys
@@ -61,9 +62,16 @@ def _runner(arguments: argparse.Namespace) -> str:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    sys.stdout = sys.stdout or io.StringIO()  # it may be closed
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         pkgutil.resolve_name(_runner(arguments))(arguments)
+        sys.stdout.flush()
+    except OSError as error:
+        sys.stdout = io.StringIO()  # a full or broken one would fail again at exit
+        sys.stderr.write(f"voxelflow: {error}\n")
+        return 1
     except InputError as error:
         sys.stderr.write(f"voxelflow: {' '.join(str(error).split())}\n")
         return 1

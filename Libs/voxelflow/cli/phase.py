@@ -11,11 +11,11 @@ import numpy as np
 
 import voxelflow
 from voxelflow.cli import images, shell
-from voxelflow.cli.arguments.phase import MAPS
 from voxelflow.cli.label_maps import read_label_map
 from voxelflow.cli.phase_files import PhaseScan, read_scan, read_stack
 from voxelflow.errors import InputError
 from voxelflow.files import replacing
+from voxelflow.phase.options import MAPS
 from voxelflow.runtime import Runtime, running
 
 

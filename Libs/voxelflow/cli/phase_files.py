@@ -61,6 +61,9 @@ def read_scan(
 ) -> PhaseScan:
     """`phase` names files of phase or complex values, or the real parts if `imaginary` is given."""
     first = read_stack(phase, runtime)
+    for beside in (imaginary, magnitude):
+        if not first.keys and len(beside) == len(phase) > 1 and (keys := read_stack(beside, runtime).keys):
+            first = read_stack(phase, runtime, keys)
     values, times, strengths = first.values, first.echo_times, None
     if imaginary:
         second = _read_beside(first, imaginary, runtime)

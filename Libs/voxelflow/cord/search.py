@@ -71,7 +71,7 @@ def _scores(plane: np.ndarray, spacing: np.ndarray) -> tuple[np.ndarray, np.ndar
     """For a bright ring and for a dark one: each pixel's score, and the ellipse that fits best there."""
     size = tuple(((np.array(plane.shape) - 1) * spacing).astype(int) + 1)
     plane = ndimage.gaussian_filter(plane, 0.55 / spacing)
-    plane = ndimage.affine_transform(plane, 1 / spacing, output_shape=size, order=1, mode="nearest")
+    plane = ndimage.affine_transform(plane, np.diag(1 / spacing), output_shape=size, order=1, mode="nearest")
     slopes = np.array(np.gradient(plane))
     steepness = np.hypot(*slopes)
     floor = 0.1 * steepness.mean() + 1e-6

@@ -11,7 +11,7 @@ from voxelflow import checks
 from voxelflow.errors import InputError
 from voxelflow.phase.encoding import TURN, Encoding, recognise
 from voxelflow.phase.masks import fill_values, unfilled
-from voxelflow.phase.options import PhaseOptions
+from voxelflow.phase.options import PhaseOptions, slice_axis
 from voxelflow.phase.smoothing import sample, wrapped
 
 SHORTEST_LAST_ECHO = 0.1  # ms
@@ -132,8 +132,7 @@ def _layout(shape: tuple[int, ...], spacing: Sequence[float], times: np.ndarray 
     if times is not None and len(times) != echoes:
         raise InputError(f"There are {len(times)} echo times, but the phase, of shape {shape}, has {echoes} echoes.")
     sizes, steps = (1, *grid)[-3:], (max(steps), *steps)[-3:]
-    # Slices are stacked along an axis of one voxel, or else along a clearly thicker one, or else along the first.
-    axis = max(range(3), key=lambda n: (sizes[n] == 1, sizes[n] > 1 and steps[n] * (1.05 if n == 0 else 1)))
+    axis = slice_axis(sizes, steps)
     return Layout(grid, coils, echoes, axis, (steps[axis], *steps[:axis], *steps[axis + 1 :]))
 
 

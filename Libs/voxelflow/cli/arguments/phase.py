@@ -3,9 +3,7 @@
 from pathlib import Path
 
 from voxelflow.cli.arguments import Commands, add_scans, new_command
-from voxelflow.phase.options import PhaseOptions
-
-MAPS = ("background", "local", "combined", "frequency", "swi", "mip", "mask")
+from voxelflow.phase.options import MAPS, PhaseOptions
 
 
 def add(commands: Commands) -> None:
