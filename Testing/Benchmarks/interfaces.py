@@ -143,7 +143,9 @@ def measured(interface, feature, small, folder):
     if interface is command_line:
         reports = [outcome.stdout]
     else:  # Slicer's worker counts too
-        reports = [Path(f"/proc/{p.pid}/status").read_text() for p in (psutil.Process(), *psutil.Process().children())]
+        reports = [
+            Path(f"/proc/{p.pid}/status").read_text("utf-8") for p in (psutil.Process(), *psutil.Process().children())
+        ]
     return f"{seconds:.2f} s, {sum(int(re.search(r'VmHWM:.(.*) kB', r)[1]) for r in reports) * 1.024e-6:.2f} GB"
 
 

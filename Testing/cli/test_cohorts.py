@@ -93,7 +93,7 @@ def test_a_folder_of_the_users_is_never_taken(worked_on):
     Path("out/image").mkdir(parents=True)
     Path("out/image/labels.seg.nrrd").write_text("mine")
     assert run(scans=SCANS[:1]) == 0
-    assert Path("out/image/labels.seg.nrrd").read_text() == "mine"
+    assert Path("out/image/labels.seg.nrrd").read_text("utf-8") == "mine"
     assert summary()[0]["folder"] == "image-2"
 
 
@@ -102,7 +102,7 @@ def test_a_table_of_the_users_is_never_replaced(capsys):
     Path("out/summary.csv").write_text("subject,age")
     assert run() == 1
     assert "not a table that VoxelFlow wrote" in capsys.readouterr().err
-    assert Path("out/summary.csv").read_text() == "subject,age"
+    assert Path("out/summary.csv").read_text("utf-8") == "subject,age"
 
 
 def test_a_corrected_result_outlasts_reruns(worked_on):
@@ -114,7 +114,7 @@ def test_a_corrected_result_outlasts_reruns(worked_on):
     result.write_text("corrected")
     assert run(scans=SCANS[:1]) == 0
     [kept] = result.parent.glob("edited-*")
-    assert (kept.read_text(), kept.name in summary()[0]["message"]) == ("corrected", True)
+    assert (kept.read_text("utf-8"), kept.name in summary()[0]["message"]) == ("corrected", True)
     kept.unlink()
     notes.unlink()
     assert (run(scans=SCANS[:1]), len(worked_on)) == (0, 4)

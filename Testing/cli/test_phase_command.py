@@ -81,9 +81,15 @@ def magnitudes_without_sidecars_listed_like_their_phases():
     return *phases, "-m", *(save(f"m{n}.nii", abs(ECHOES[n])) for n in (2, 0, 1))
 
 
+def phases_without_sidecars_listed_like_their_magnitudes():
+    magnitudes = [save(f"m{n}.nii", abs(ECHOES[n]), EchoTime=TIMES[n] / 1000) for n in (2, 0, 1)]
+    return *(save(f"p{n}.nii", np.angle(ECHOES[n])) for n in (2, 0, 1)), "-m", *magnitudes
+
+
 @pytest.mark.parametrize(
     "form",
     [
+        phases_without_sidecars_listed_like_their_magnitudes,
         four_dimensions,
         complex_values,
         real_and_imaginary,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PySide6 import QtCore, QtGui, QtWidgets
 
-DESKTOP = json.loads(Path(__file__).with_name("desktop-api.json").read_text())
+DESKTOP = json.loads(Path(__file__).with_name("desktop-api.json").read_text("utf-8"))
 ABSENT = set(DESKTOP["absent_in"]["5.10.0"])
 
 

@@ -88,7 +88,7 @@ def install_modules():
 def module_files(folder):
     """What dropping `folder` on Slicer finds: it looks one level down, but not in packages."""
     for file in sorted([*folder.glob("*.py"), *folder.glob("*/*.py")]):
-        classes = (node for node in ast.parse(file.read_text()).body if isinstance(node, ast.ClassDef))
+        classes = (node for node in ast.parse(file.read_text("utf-8")).body if isinstance(node, ast.ClassDef))
         bases = [ast.unparse(base) for node in classes if node.name == file.stem for base in node.bases]
         if "ScriptedLoadableModule" in bases and not file.with_name("__init__.py").exists():
             yield file

@@ -135,7 +135,7 @@ def test_from_a_bare_volume_to_a_table_a_plot_and_a_file(desktop, cord, answer, 
     assert column(report.table, "cord_mm2") == pytest.approx((cord_sample.truth() > 0).sum((1, 2)) / 4, 0.08)
     answer(tmp_path / "areas.csv")
     user.click("Save CSV…")
-    assert (len((tmp_path / "areas.csv").read_text().splitlines()), desktop.errors) == (11, [])
+    assert (len((tmp_path / "areas.csv").read_text("utf-8").splitlines()), desktop.errors) == (11, [])
 
 
 def test_training(desktop, answer, tmp_path):

@@ -91,7 +91,7 @@ def test_cancel_restores_the_scene_and_the_preview_is_never_saved(live, case, ed
     surface = live.preview.node.GetClosedSurfaceInternalRepresentation(id_of(case.segmentation, "Core"))
     assert np.ptp(np.reshape(surface.GetBounds(), (3, 2)), axis=1) == pytest.approx([22] * 3, abs=2.5)
     slicer.mrmlScene.Commit(str(tmp_path / "scene.mrml"))
-    assert (tmp_path / "scene.mrml").read_text().count("<Segmentation\n") == 1
+    assert (tmp_path / "scene.mrml").read_text("utf-8").count("<Segmentation\n") == 1
     live.cancel()
     assert (node_ids(), case.contents()) == before
 

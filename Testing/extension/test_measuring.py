@@ -42,7 +42,7 @@ def test_overlapping_segments_are_compared_whole_by_name_and_position(logic, tmp
         assert (row["dice"], row["hd_mm"], row["volume_ml"]) == pytest.approx(oracle(moved[name], BALLS[name]))
     assert (column(report.table, "dice")[2:], report.notes[0][-7:]) == ([0, 0], " =C, D.")
     report.save(tmp_path / "table.csv")
-    assert "\n'=C,0,0," in (tmp_path / "table.csv").read_text()
+    assert "\n'=C,0,0," in (tmp_path / "table.csv").read_text("utf-8")
 
 
 def test_a_reference_without_a_geometry_lends_that_of_its_labelmaps(logic):

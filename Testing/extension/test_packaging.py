@@ -16,7 +16,7 @@ from desktop_double.application import module_files
 from support.slicer_scene import ROOT
 
 CMAKE = shutil.which("cmake", path=sysconfig.get_path("scripts")) or "cmake"
-ENTRY = json.loads((ROOT / "VoxelFlow.json").read_text())
+ENTRY = json.loads((ROOT / "VoxelFlow.json").read_text("utf-8"))
 SHIPPED_FOLDERS = [ROOT / "Libs", *(file.parent for file in module_files(ROOT))]
 START_SLICER = """
 import pathlib, sys, pytest, slicer
@@ -77,7 +77,7 @@ def test_the_catalogue_entry_and_the_description_agree(built):
 
 
 def test_the_catalogue_can_read_the_addresses_without_running_cmake(built):
-    described, text = dict(re.findall(r"-- (\w+)=(.*)", built[1])), (ROOT / "CMakeLists.txt").read_text()
+    described, text = dict(re.findall(r"-- (\w+)=(.*)", built[1])), (ROOT / "CMakeLists.txt").read_text("utf-8")
     for key in ("HOMEPAGE", "ICONURL", "SCREENSHOTURLS"):
         assert f'set(EXTENSION_{key} "{described[key]}")' in text
 
@@ -88,9 +88,9 @@ def test_one_command_carries_a_new_address_into_the_description(tmp_path):
     old, new = ENTRY["scm_url"].removesuffix(".git"), "https://moved.invalid/team/SlicerVoxelFlow"
     (tmp_path / "VoxelFlow.json").write_text(json.dumps(ENTRY | {"scm_url": f"{new}.git"}))
     run(CMAKE, "-P", tmp_path / "Addresses.cmake")
-    text = (tmp_path / "CMakeLists.txt").read_text()
+    text = (tmp_path / "CMakeLists.txt").read_text("utf-8")
     assert text.count(new) == 3
-    assert text == (ROOT / "CMakeLists.txt").read_text().replace(old, new)
+    assert text == (ROOT / "CMakeLists.txt").read_text("utf-8").replace(old, new)
 
 
 @pytest.mark.parametrize("installed", [True, False], ids=["flattened install", "dropped checkout"])
@@ -105,7 +105,7 @@ def test_it_starts_without_heavy_imports_and_segments(built, installed, tmp_path
 
 def test_translated_strings_are_literals_that_slicers_tools_can_extract():
     sources = [folder / file for folder in SHIPPED_FOLDERS for file in files_in(folder) if file.suffix == ".py"]
-    nodes = (node for source in sources for node in ast.walk(ast.parse(source.read_text())))
+    nodes = (node for source in sources for node in ast.walk(ast.parse(source.read_text("utf-8"))))
     texts = [node.args[0] for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func) == "_"]
     assert len(texts) > 100
     assert [ast.unparse(text) for text in texts if not isinstance(text, ast.Constant)] == []

@@ -76,7 +76,7 @@ def test_the_workers_own_numpy_comes_before_slicers(wheels, worker, tmp_path, mo
     install.CPU.folder.mkdir(parents=True)
     with pytest.raises(WorkerError, match="ended unexpectedly"):
         worker.wait(worker.submit("segmentation.warm", {}))
-    assert "the bundled NumPy was imported" in worker.log.read_text()
+    assert "the bundled NumPy was imported" in worker.log.read_text("utf-8")
     (install.CPU.folder / "numpy").symlink_to(np.__path__[0])
     assert worker.wait(worker.submit("segmentation.warm", {}))["device"] == "cpu"
 
@@ -161,7 +161,7 @@ def test_a_warm_up_loads_only_its_own_family_and_gives_way_to_the_next(worker, m
     while worker.busy:
         worker.poll()
         time.sleep(0.01)
-    imported = re.findall(r"^import '(.*)'", worker.log.read_text(), re.MULTILINE)
+    imported = re.findall(r"^import '(.*)'", worker.log.read_text("utf-8"), re.MULTILINE)
     assert "voxelflow.slices.interpolation" in imported
     assert not {"voxelflow.segmentation.session", "voxelflow.slices.filling"} & set(imported)
 
@@ -181,6 +181,6 @@ def test_a_warm_up_loads_only_its_own_family_and_gives_way_to_the_next(worker, m
 
 
 def test_the_workers_requirements_are_the_librarys():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     assert set(install.CPU.requirements) <= set(project["dependencies"])
     assert list(install.GPU.requirements) == project["optional-dependencies"]["cuda12"]
