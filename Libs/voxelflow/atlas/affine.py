@@ -12,6 +12,7 @@ from voxelflow.atlas.volumes import Grid, Volume, local_contrast, transformed
 
 WINDOW = 1.3  # of the local contrast, in voxels of each level
 STEPS = 12
+BLOCK = 1024
 SETTLED = 0.03  # voxels
 DAMPING = 0.1
 LARGEST_STRETCH = 2
@@ -73,13 +74,18 @@ def refined(levels: Sequence[tuple[Volume, Volume]], affine: np.ndarray) -> np.n
         fixed, points, steps = scan.values[0], scan.grid.points(), scan.grid.steps
         centre, radius = scan.grid.corners.mean(1), np.ptp(scan.grid.corners, axis=1).max() / 2
         to_unit = np.vstack([np.c_[np.eye(3), -centre] / radius, [0, 0, 0, 1]])
-        basis = (to_unit @ np.vstack([points.reshape(3, -1), np.ones(fixed.size)])).astype(np.float32)
+        basis = np.vstack([(points.reshape(3, -1) - centre[:, None]) / radius, np.ones(fixed.size)], dtype=np.float32)
+        # The Jacobian and then the misfit, in blocks too small for BLAS to start threads that would fight ours.
+        rows = np.zeros((13, fixed.size + -fixed.size % BLOCK), np.float32)
+        blocks = rows.reshape(13, -1, BLOCK).swapaxes(0, 1)
         for _ in range(STEPS):
             moving = atlas.at(points, affine)[0]
-            jacobian = (slopes((fixed + moving) / 2, steps).reshape(3, 1, -1) * basis).reshape(12, -1)
-            normal = (jacobian @ jacobian.T).astype(float)
+            for axis, slope in enumerate(slopes((fixed + moving) / 2, steps)):
+                np.multiply(slope.ravel(), basis, out=rows[4 * axis : 4 * axis + 4, : fixed.size])
+            rows[12, : fixed.size] = np.nan_to_num(fixed - moving).ravel()
+            normal, pull = np.hsplit((blocks @ blocks.swapaxes(1, 2)).sum(0, float)[:12], [12])
             damping = (DAMPING * normal.trace() / 12 + 1e-9) * np.eye(12)
-            change = np.linalg.solve(normal + damping, jacobian @ np.nan_to_num(fixed - moving).ravel())
+            change = np.linalg.solve(normal + damping, pull)
             voxels = abs(change).max() / steps.min()
             moved = affine + affine[:, :3] @ change.reshape(3, 4) @ to_unit / max(voxels, 1)
             stretch = np.linalg.svdvals(moved[:3, :3])
