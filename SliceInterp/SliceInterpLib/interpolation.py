@@ -10,6 +10,7 @@ import slicer
 from SliceInterpLib.acquisition import real_positions
 from SliceInterpLib.settings import InterpolateSettings
 from voxelflow.errors import InputError
+from voxelflow.slices.plan import axis_of
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.oneshot import OneShot
 from VoxelFlowSlicer.scene import segments, volumes
@@ -59,7 +60,7 @@ class Stack:
             raise InputError(message.format(name=volume.GetName()))
         volumes.require_voxels(volume)
         self.volume, self.grid = volume, Grid(volume)
-        self.axis = int(np.argmax(np.round(self.grid.spacing, 4))) if settings.axis is None else settings.axis
+        self.axis = axis_of(settings.axis, list(self.grid.spacing))
         self.positions, self._leans = real_positions(self.grid, self.axis)
         keywords = self._keywords = settings.keywords()
         keywords.update(axis=self.axis, positions=self.positions)

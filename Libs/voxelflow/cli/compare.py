@@ -56,19 +56,7 @@ def run(arguments: argparse.Namespace) -> list[dict[str, object]]:
         for value in ours.overlapped | reference.overlapped:
             found[value] = voxelflow.compare(ours.whole(value), reference.whole(value), **keywords).labels[1]
     rows: list[dict[str, object]] = [
-        {
-            "label": value,
-            "name": known[value].name,
-            "dice": figures.dice,
-            "volume_ml": figures.volume / 1000,
-            "reference_ml": figures.reference_volume / 1000,
-            "avd_percent": 100 * figures.volume_difference,
-            "cv_percent": 100 * figures.coefficient_of_variation,
-            "hd_mm": figures.hausdorff,
-            "mhd_mm": figures.modified_hausdorff,
-            "hd95_mm": figures.hausdorff_95,
-        }
-        for value, figures in sorted(found.items())
+        {"label": value, "name": known[value].name, **figures.columns} for value, figures in sorted(found.items())
     ]
     if arguments.output:
         with replacing(arguments.output) as path:

@@ -50,6 +50,20 @@ class Agreement:
     modified_hausdorff: float
     hausdorff_95: float
 
+    @property
+    def columns(self) -> dict[str, float]:
+        """As tables show them: in millilitres, percentages and millimetres."""
+        return {
+            "dice": self.dice,
+            "volume_ml": self.volume / 1000,
+            "reference_ml": self.reference_volume / 1000,
+            "avd_percent": 100 * self.volume_difference,
+            "cv_percent": 100 * self.coefficient_of_variation,
+            "hd_mm": self.hausdorff,
+            "mhd_mm": self.modified_hausdorff,
+            "hd95_mm": self.hausdorff_95,
+        }
+
 
 @dataclass(frozen=True)
 class Comparison:

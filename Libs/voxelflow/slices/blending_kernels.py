@@ -61,18 +61,28 @@ def local_range(height: Index, width: Index, count: Index, planes: Planes, low: 
         for y in range(first_row(), height, row_step()):
             up, down = beside(y, height)
             for x in range(first_column(), width, column_step()):
-                left, right = beside(x, width)
-                a, _b, c = ordered(planes[n, up, left], planes[n, y, left], planes[n, down, left])
-                d, _e, f = ordered(planes[n, up, x], planes[n, y, x], planes[n, down, x])
-                g, _h, i = ordered(planes[n, up, right], planes[n, y, right], planes[n, down, right])
-                low[n, y, x] = min(a, min(d, g))
-                high[n, y, x] = max(c, max(f, i))
+                least, _median, most = ranks(planes, n, up, y, down, x, width)
+                low[n, y, x] = least
+                high[n, y, x] = most
 
 
 @helper
 def ordered(a: Real, b: Real, c: Real) -> tuple[Real, Real, Real]:
     low, high = min(a, b), max(a, b)
     return min(low, c), max(low, min(high, c)), max(high, c)
+
+
+@helper
+def ranks(
+    planes: Planes, n: Index, up: Index, y: Index, down: Index, x: Index, width: Index
+) -> tuple[Real, Real, Real]:
+    """The minimum, median and maximum of 3 x 3 pixels."""
+    left, right = beside(x, width)
+    a, b, c = ordered(planes[n, up, left], planes[n, y, left], planes[n, down, left])
+    d, e, f = ordered(planes[n, up, x], planes[n, y, x], planes[n, down, x])
+    g, h, i = ordered(planes[n, up, right], planes[n, y, right], planes[n, down, right])
+    median = middle(max(a, max(d, g)), middle(b, e, h), min(c, min(f, i)))
+    return min(a, min(d, g)), median, max(c, max(f, i))
 
 
 @helper
@@ -126,11 +136,7 @@ def finish(height: Index, width: Index, channels: Index, blended: Planes, gates:
         for y in range(first_row(), height, row_step()):
             up, down = beside(y, height)
             for x in range(first_column(), width, column_step()):
-                left, right = beside(x, width)
-                a, b, c = ordered(blended[n, up, left], blended[n, y, left], blended[n, down, left])
-                d, e, f = ordered(blended[n, up, x], blended[n, y, x], blended[n, down, x])
-                g, h, i = ordered(blended[n, up, right], blended[n, y, right], blended[n, down, right])
-                median = middle(max(a, max(d, g)), middle(b, e, h), min(c, min(f, i)))
+                _least, median, _most = ranks(blended, n, up, y, down, x, width)
                 value = mix(blended[n, y, x], median, share * gates[SOFTEN, y, x])
                 out[n, y, x] = min(max(value, blended[n + channels, y, x]), blended[n + 2 * channels, y, x])
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -37,7 +36,7 @@ def compare(worker: Worker, segmentation: Node, reference: Node) -> OneShot[Repo
     request = {"ours": ours, "theirs": theirs, "places": places, "spacing": grid.world_axes()[1]}
 
     def write(reply: Parcel) -> Report:
-        rows = [_row(list(names.values())[figures["label"] - 1], figures) for figures in reply["rows"]]
+        rows = [{"name": list(names.values())[value - 1], **columns} for value, columns in reply["rows"]]
         name = _("{name} against {reference}").format(name=segmentation.GetName(), reference=reference.GetName())
         notes = []
         if lone := [row["name"] for row in rows if math.isnan(row["hd_mm"])]:
@@ -75,18 +74,4 @@ def _titles() -> dict[str, str]:
         "hd_mm": _("Hausdorff, mm"),
         "mhd_mm": _("Modified Hausdorff, mm"),
         "hd95_mm": _("95% Hausdorff, mm"),
-    }
-
-
-def _row(name: str, figures: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        "name": name,
-        "dice": figures["dice"],
-        "volume_ml": figures["volume"] / 1000,
-        "reference_ml": figures["reference_volume"] / 1000,
-        "avd_percent": 100 * figures["volume_difference"],
-        "cv_percent": 100 * figures["coefficient_of_variation"],
-        "hd_mm": figures["hausdorff"],
-        "mhd_mm": figures["modified_hausdorff"],
-        "hd95_mm": figures["hausdorff_95"],
     }

@@ -26,10 +26,11 @@ def compare(
     context: Context, *, ours: np.ndarray, theirs: np.ndarray, places: list[list[int]], spacing: list[float]
 ) -> Parcel:
     """The maps have an axis of layers. Each of `places` is a segment's layer in ours, in theirs, and its value."""
-    rows: list[Parcel] = []
+    rows: list[tuple[int, Parcel]] = []
     for (layer, their_layer), group in itertools.groupby(sorted(places), lambda place: place[:2]):
         values = [place[2] for place in group]
         pair = (np.where(np.isin(labels, values), labels, 0) for labels in (ours[layer], theirs[their_layer]))
-        rows += voxelflow.compare(*pair, spacing=spacing, cancel=context.cancel).rows
+        found = voxelflow.compare(*pair, spacing=spacing, cancel=context.cancel).labels
+        rows += ((value, figures.columns) for value, figures in found.items())
         context.progress(len(rows) / len(places))
-    return {"rows": sorted(rows, key=lambda row: row["label"])}
+    return {"rows": sorted(rows, key=lambda row: row[0])}
