@@ -26,7 +26,8 @@ PRELUDE = """
 #define CUDART_NAN NAN_OF(double)
 using std::isnan; using std::min; using std::max; using std::sqrt; using std::abs;
 struct OutOfBounds {};
-static struct { unsigned x; } blockIdx, threadIdx, gridDim, blockDim;
+// Several threads launch the same kernel at once.
+static thread_local struct { unsigned x; } blockIdx, threadIdx, gridDim, blockDim;
 static int _floor_divide(int a, int b) { return a / b - (a % b != 0 && (a < 0) != (b < 0)); }
 template <typename T, int ndim, bool, bool> struct CArray {
     T* data; long planes, rows, columns;

@@ -1,6 +1,7 @@
 """The plane kernels on a GPU: a block of threads for each row."""
 
 import functools
+import threading
 import types
 import warnings
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from voxelflow.slices.processor import Processor
 from voxelflow.slices.sampling_kernels import Planes
 
 THREADS = 256
+TRANSLATING = threading.Lock()  # neither the cache nor the warning filter of `translated` suits two threads
 # cupyx.jit sees numba's decorators in the source, and rightly ignores them.
 warnings.filterwarnings("ignore", "Decorator (kernel|helper) may not supported in JIT")
 
@@ -71,7 +73,9 @@ class CudaProcessor(Processor):
         typed = (
             scalars[type(value)](value) if type(value) in scalars else value for value in (*shape[-2:], *arguments)
         )
-        self.launch(translated(kernel), shape[-2], tuple(typed))
+        with TRANSLATING:
+            translation = translated(kernel)
+        self.launch(translation, shape[-2], tuple(typed))
 
     def launch(self, kernel: Any, blocks: int, arguments: tuple[Any, ...]) -> None:
         kernel((blocks,), (THREADS,), arguments)
