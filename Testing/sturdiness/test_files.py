@@ -34,6 +34,28 @@ def test_pairs_of_files_and_pictures(suffix, compressed, tmp_path):
     assert_cuts_are_refused(path, max(tmp_path.iterdir(), key=lambda file: file.stat().st_size))
 
 
+@pytest.mark.parametrize("suffix", [".vtk", ".gipl", ".gipl.gz", ".mrc", ".lsm"])
+@pytest.mark.parametrize("dtype", ["u1", "u2"])
+def test_older_formats(suffix, dtype, tmp_path):
+    sitk.WriteImage(sitk.GetImageFromArray(VOLUME.astype(dtype)), path := tmp_path / f"scan{suffix}")
+    assert np.array_equal(read(path), VOLUME)
+    assert_cuts_are_refused(path, path)
+
+
+@pytest.mark.parametrize(
+    ("kind", "content", "last"),
+    [("ASCII", b"1 2 3 4 5 6 7", b" 8"), ("BINARY", bytes(range(1, 8)), b"\x08")],
+)
+def test_a_vtk_file_that_lacks_only_its_last_voxel(kind, content, last, tmp_path):
+    header = f"# vtk DataFile Version 3.0\nscan\n{kind}\nDATASET STRUCTURED_POINTS\nDIMENSIONS 2 2 2\nSPACING 1 1 1\n"
+    header += "ORIGIN 0 0 0\nPOINT_DATA 8\nSCALARS values unsigned_char 1\nLOOKUP_TABLE default\n"
+    (path := tmp_path / "scan.vtk").write_bytes(header.encode() + content + last)
+    assert read(path).ravel().tolist() == [1, 2, 3, 4, 5, 6, 7, 8]
+    path.write_bytes(header.encode() + content)
+    with pytest.raises(InputError, match="cut short"):
+        read(path)
+
+
 @pytest.mark.parametrize("dtype", ["i1", "u2", "i2", "f4"])
 @pytest.mark.parametrize("channels", [(), (3,)])
 def test_whole_tiff_stacks_of_any_type_are_read(dtype, channels, tmp_path):

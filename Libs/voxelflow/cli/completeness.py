@@ -3,18 +3,22 @@
 import contextlib
 import gzip
 import math
+import tempfile
 import warnings
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import SimpleITK as sitk  # noqa: N813
 from PIL import Image as Picture
 from PIL import UnidentifiedImageError
 
 CUT_SHORT = "the file is cut short."
 NIFTI_SUFFIXES = (".nii", ".nii.gz", ".hdr", ".hdr.gz", ".img", ".img.gz")
-UNCHECKED_PICTURES = (".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
+UNCHECKED_PICTURES = (".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".lsm")
+UNCHECKED_READERS = ("VTKImageIO", "GiplImageIO", "MRCImageIO")
 DICOM_KIND, DICOM_KIND_BYTES = "0008|0016", 256
 
 
@@ -41,6 +45,19 @@ def _opened(path: Path, part: str) -> Any:
         plain = plain.with_suffix(part.upper() if plain.suffix.isupper() else part)
         path = plain if plain.exists() else Path(f"{plain}.gz")
     return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
+def check_ending(path: Path) -> None:
+    """A file that is whole reads the same, whatever is appended to it."""
+    is_packed, readings = path.suffix.lower() == ".gz", set()
+    content = gzip.decompress(path.read_bytes()) if is_packed else path.read_bytes()
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, path.stem if is_packed else path.name)
+        for ending in (b" 1", b"\n2"):  # they differ in each byte, and as numbers in text
+            copy.write_bytes(content + ending)
+            readings.add(zlib.crc32(sitk.GetArrayFromImage(sitk.ReadImage(copy)).data))
+    if len(readings) > 1:
+        raise EOFError(CUT_SHORT)
 
 
 def check_picture(path: Path) -> None:

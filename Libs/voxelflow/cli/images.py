@@ -113,6 +113,8 @@ def _read_file(path: Path, runtime: Runtime) -> Image:
     reader = _checked_reader(path, 1, runtime)
     if path.suffix.lower() in completeness.UNCHECKED_PICTURES:
         completeness.check_picture(path)
+    if reader.GetImageIOFromFileName(_itk_name(path)) in completeness.UNCHECKED_READERS:
+        completeness.check_ending(path)
     if not path.name.lower().endswith(completeness.NIFTI_SUFFIXES):
         return reader.Execute()
     stored, image = completeness.nifti_voxels(path, reader), reader.Execute()
