@@ -7,6 +7,7 @@ import slicerio
 
 from support.stacks import circling_ellipse, dice, every, tube
 from voxelflow import interpolate_slices
+from voxelflow.cli.images import index_to_world
 from voxelflow.cli.label_maps import Segment, write_segmentation
 from voxelflow.cli.main import main
 
@@ -106,10 +107,66 @@ def test_an_oversampled_segmentation_keeps_its_grid(image):
     assert dice(voxels("out.nrrd") > 0, TUBE.repeat(2, 0).repeat(2, 1).repeat(2, 2) > 0) > 0.95
 
 
+def write_nested(path, vessel, wall, grid):
+    """As Slicer does: label values start anew in each layer."""
+    segments = [
+        {"id": "a", "name": "Vessel", "color": [1, 0, 0], "labelValue": 1, "layer": 0},
+        {"id": "b", "name": "Wall", "color": [0, 1, 0], "labelValue": 1, "layer": 1},
+        {"id": "c", "name": "Empty", "color": [0, 0, 1], "labelValue": 3, "layer": 1},
+    ]
+    layers = np.stack([vessel.T, wall.T]).astype(np.uint8)
+    slicerio.write_segmentation(path, {"voxels": layers, "ijkToLPS": index_to_world(grid), "segments": segments})
+
+
+def segments_in(path):
+    content = slicerio.read_segmentation(str(path))
+    return {
+        (s["id"], s["name"], *s["color"]): s["labelValue"] == content["voxels"][s["layer"]].T
+        for s in content["segments"]
+    }
+
+
+@pytest.mark.parametrize(("only", "filled"), [("", (True, True)), ("--only 2", (False, True))])
+def test_overlapping_segments_are_each_filled_whole(only, filled, capsys):
+    truths = TUBE > 0, tube(24, 30 + np.arange(31), 13)
+    sitk.WriteImage(placed(np.sum(truths, 0, np.int16)), "tube.nrrd")
+    write_nested("drawn.seg.nrrd", *(every(10, truth)[:, 8:40] for truth in truths), placed(TUBE)[:, 8:40])
+    assert run(f"fill drawn.seg.nrrd --image tube.nrrd -o out.seg.nrrd {only}") == 0
+    result = segments_in("out.seg.nrrd")
+    assert result.keys() == segments_in("drawn.seg.nrrd").keys()
+    for found, truth, is_filled in zip(result.values(), truths, filled, strict=False):
+        assert dice(found, truth if is_filled else every(10, truth)) > 0.97
+    assert float(capsys.readouterr().out.splitlines()[1].split()[3]) == pytest.approx(truths[1].sum() / 1000, rel=0.03)
+    assert run("fill drawn.seg.nrrd -o out.nrrd") == 1
+    assert "write a .seg.nrrd" in capsys.readouterr().err
+    assert run("fill drawn.seg.nrrd -o out.seg.nrrd --only 2 7") == 1
+    assert "label 7" in capsys.readouterr().err
+
+
+def test_overlapping_segments_are_each_carried_whole():
+    write_nested("a.seg.nrrd", VOLUME[..., 2:] > 500, VOLUME[..., 2:] > 300, placed(VOLUME, (1, 1, 3))[2:])
+    assert run("interpolate thick.nrrd -o out.nrrd --labels a.seg.nrrd --labels-output b.seg.nrrd") == 0
+    result = segments_in("b.seg.nrrd")
+    assert result.keys() == segments_in("a.seg.nrrd").keys()
+    for found, level in zip(result.values(), (500, 300), strict=False):
+        assert np.array_equal(found[::3], level < VOLUME)
+        assert dice(found, voxels("out.nrrd") > level) > 0.9
+
+
+def test_a_segmentation_is_not_blended_as_if_it_were_a_scan(capsys):
+    write_nested("a.seg.nrrd", VOLUME > 500, VOLUME > 300, placed(VOLUME, (1, 1, 3)))
+    assert run("interpolate a.seg.nrrd -o out.nrrd") == 1
+    assert "--labels" in capsys.readouterr().err
+
+
 @pytest.mark.skipif(not OVERLAPPING.exists(), reason="needs ../shared/data")
-def test_overlapping_segments_are_refused_rather_than_merged(capsys):
-    assert main(["fill", str(next(OVERLAPPING.glob("*Overlapping*"))), "-o", "out.seg.nrrd"]) == 1
-    assert "overlap" in capsys.readouterr().err
+def test_a_file_that_slicer_saved_keeps_its_overlaps():
+    scan, labels = OVERLAPPING / "CTChest4.nrrd", OVERLAPPING / "SegmentationOverlapping.seg.nrrd"
+    line = "-o out.nrrd --factor 2 --method linear --labels-output out.seg.nrrd --labels"
+    assert main(["interpolate", str(scan), *line.split(), str(labels)]) == 0
+    before, after = segments_in(labels), segments_in("out.seg.nrrd")
+    assert before.keys() == after.keys()
+    assert all(np.array_equal(after[key][::2], before[key]) for key in before)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from SliceInterpLib.settings import FillSettings
 from support.slicer_scene import (
     AREAS,
     OVERWRITES,
+    add_node,
     contents,
     dice,
     editor_logic,
@@ -22,6 +23,7 @@ from support.slicer_scene import (
     voxels,
 )
 from voxelflow import InputError
+from voxelflow.cli.main import main
 from VoxelFlowSlicer.live import LivePreview
 
 K, J, I = np.indices((9, 40, 40))  # noqa: E741
@@ -136,6 +138,23 @@ def test_overlapping_segments_are_each_filled_whole(slices, live, volume, overwr
     assert dice(voxels(segmentation, "Core", volume), core) > 0.85
     editor.Undo()
     assert contents(segmentation, volume) == before
+
+
+def test_the_command_fills_a_saved_segmentation_as_slicer_does(slices, volume, tmp_path):
+    masks = {"Tube": TUBE, "Core": RADIUS < 4, "Rod": (J < 6) & (I < 8), "Rim": (RADIUS > 6) & (RADIUS < 12)}
+    segmentation = segmentation_of(volume, **{name: mask & KEYS for name, mask in masks.items()})
+    scan, drawn, filled = (str(tmp_path / name) for name in ("scan.nrrd", "drawn.seg.nrrd", "filled.seg.nrrd"))
+    loaded = add_node("Segmentation")
+    for node, path in ((volume, scan), (segmentation, drawn), (loaded, filled)):
+        node.AddDefaultStorageNode()
+        node.GetStorageNode().SetFileName(path)
+    assert all(node.GetStorageNode().WriteData(node) for node in (volume, segmentation))
+    assert main(["fill", drawn, "--image", scan, "-o", filled]) == 0
+    assert loaded.GetStorageNode().ReadData(loaded)
+    slices.fill(volume, segmentation)
+    for name, mask in masks.items():
+        assert dice(voxels(loaded, name, volume), mask) > 0.8
+    assert contents(loaded, volume) == contents(segmentation, volume)
 
 
 def test_allowed_overlap_in_one_shared_layer_keeps_the_neighbour(live, volume):

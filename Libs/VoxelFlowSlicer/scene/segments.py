@@ -7,8 +7,9 @@ import numpy as np
 import slicer
 
 from voxelflow.errors import InputError
+from voxelflow.layers import Marks, layer_numbers, packed, renumbered
 from VoxelFlowSlicer.i18n import tr as _
-from VoxelFlowSlicer.scene.grid import Box, Grid, Node, Placed, bounding_box, matrix_from, voxels_of
+from VoxelFlowSlicer.scene.grid import Grid, Node, Placed, bounding_box, matrix_from, voxels_of
 
 LABELMAP = "Binary labelmap"
 
@@ -73,29 +74,16 @@ def read_labels(segmentation: Node, values: Mapping[str, int], grid: Grid, below
 
 def read_layers(segmentation: Node, values: Mapping[str, int], grid: Grid) -> tuple[np.ndarray, dict[str, int]]:
     """Label maps (layer, k, j, i) that keep every overlap, and the layer of each segment that has voxels there."""
-    layers: list[np.ndarray] = []
-    layer_of_value: dict[int, int] = {}
-    for box, where, found in _layers(segmentation, values, grid):
-        number = 0
-        while found.any():
-            if number == len(layers):
-                layers.append(np.zeros(grid.shape, found.dtype))
-            earlier = layers[number][box][where]
-            fitting = np.where(np.isin(found, np.unique(found[earlier != 0])), 0, found)
-            layers[number][box][where] = earlier | fitting
-            layer_of_value |= dict.fromkeys(np.unique(fitting).tolist(), number)
-            found[fitting != 0] = 0
-            number += 1
-    stack = np.stack(layers) if layers else np.zeros((1, *grid.shape), np.uint8)
-    return stack, {each: layer_of_value[value] for each, value in values.items() if value in layer_of_value}
+    layers = packed(_layers(segmentation, values, grid), grid.shape, max(values.values(), default=0))
+    numbers = layer_numbers(layers)
+    return layers, {each: numbers[value] for each, value in values.items() if value in numbers}
 
 
 def read_union(segmentation: Node, ids: Iterable[str], grid: Grid) -> np.ndarray:
     return read_labels(segmentation, dict.fromkeys(ids, 1), grid).view(bool)
 
 
-def _layers(segmentation: Node, values: Mapping[str, int], grid: Grid) -> Iterator[tuple[Box, np.ndarray, np.ndarray]]:
-    """Per layer: its box, which voxels in it are marked, and their values."""
+def _layers(segmentation: Node, values: Mapping[str, int], grid: Grid) -> Iterator[Marks]:
     wanted: dict[Any, dict[int, int]] = {}
     for each, value in values.items():
         segment = segment_of(segmentation, each)
@@ -104,12 +92,7 @@ def _layers(segmentation: Node, values: Mapping[str, int], grid: Grid) -> Iterat
     parent = segmentation.GetParentTransformNode()
     for layer, renumbering in wanted.items():
         box, stored = grid.overlap(Placed.of_image(layer, matrix_from(layer.GetImageToWorldMatrix), parent))
-        where = stored != 0
-        marked = stored[where]
-        found = np.zeros(marked.shape, np.min_scalar_type(max(values.values())))
-        for label_value, value in renumbering.items():
-            found[marked == label_value] = value
-        yield box, where, found
+        yield renumbered(box, stored, renumbering)
 
 
 def stored_corners(segmentation: Node, grid: Grid) -> np.ndarray:

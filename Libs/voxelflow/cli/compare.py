@@ -4,7 +4,6 @@ import argparse
 import dataclasses
 import math
 import sys
-from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk  # noqa: N813
@@ -14,30 +13,9 @@ from voxelflow import checks
 from voxelflow.cli import images, label_maps, shell
 from voxelflow.cli.matching import matched
 from voxelflow.files import replacing
+from voxelflow.layers import layer_numbers
 from voxelflow.measures.tables import format_table, write_table
 from voxelflow.runtime import Runtime, running
-
-
-@dataclasses.dataclass(frozen=True)
-class _Side:
-    """One file on the common grid. A label map cannot hold the segments that others cover, so those are kept apart."""
-
-    voxels: np.ndarray
-    overlapped: dict[int, label_maps.Mask]
-    own_grid: images.Image
-    grid: images.Image
-
-    @classmethod
-    def of(cls, path: Path, own: label_maps.LabelMap, grid: images.Image, runtime: Runtime) -> "_Side":
-        masks = label_maps.read_whole_segments(path, runtime) if own.overlapped else []
-        overlapped = {own.segments[place].value: masks[place] for place in own.overlapped}
-        return cls(label_maps.placed(own, grid, path).voxels, overlapped, own.grid, grid)
-
-    def whole(self, value: int) -> np.ndarray:
-        if value not in self.overlapped:
-            return self.voxels == value
-        inside = self.overlapped[value]().astype(np.uint8)
-        return label_maps.resampled(inside, self.own_grid, self.grid, keep_thin_strokes=False)
 
 
 def run(arguments: argparse.Namespace) -> list[dict[str, object]]:
@@ -45,16 +23,16 @@ def run(arguments: argparse.Namespace) -> list[dict[str, object]]:
     shell.check_outputs(paths, (arguments.output, (".csv",)))
     known: dict[int, label_maps.Segment] = {}
     with running(options) as runtime:
-        maps = [label_maps.read_label_map(path, None, runtime) for path in paths]
+        maps = [label_maps.read_layers(path, runtime) for path in paths]
         grid, hints = _covering(maps[0].grid, maps[1].grid, runtime)
         reference, ours = (
-            _Side.of(path, matched(label_map, known), grid, runtime)
+            label_maps.placed(matched(label_map, known), grid, path).voxels
             for path, label_map in zip(paths, maps, strict=True)
         )
         keywords = {"spacing": grid.GetSpacing()[::-1], **dataclasses.asdict(options)}
-        found = voxelflow.compare(ours.voxels, reference.voxels, **keywords).labels
-        for value in ours.overlapped | reference.overlapped:
-            found[value] = voxelflow.compare(ours.whole(value), reference.whole(value), **keywords).labels[1]
+        found = voxelflow.compare(ours[0], reference[0], **keywords).labels
+        for value in layer_numbers(ours[1:]) | layer_numbers(reference[1:]):
+            found[value] = voxelflow.compare((ours == value).any(0), (reference == value).any(0), **keywords).labels[1]
     rows: list[dict[str, object]] = [
         {"label": value, "name": known[value].name, **figures.columns} for value, figures in sorted(found.items())
     ]

@@ -2,11 +2,10 @@
 
 import colorsys
 import dataclasses
-import functools
 import io
 import itertools
 import urllib.parse
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,12 +18,11 @@ from voxelflow import checks
 from voxelflow.cli import images
 from voxelflow.cli.images import Image
 from voxelflow.errors import InputError
+from voxelflow.layers import layer_numbers, packed, renumbered
 from voxelflow.runtime import Runtime
 from voxelflow.solver.model import LabelModel
 
 SEGMENTATION_SUFFIX = ".seg.nrrd"
-
-Mask = Callable[[], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -42,37 +40,39 @@ class Segment:
 
 @dataclass(frozen=True)
 class LabelMap:
-    voxels: np.ndarray
+    voxels: np.ndarray  # (k, j, i), or from `read_layers` (layer, k, j, i)
     segments: list[Segment]
     hints: list[str]
     grid: Image
-    overlapped: tuple[int, ...] = ()  # the places in `segments` of those that lost voxels to later ones
 
 
 def read_label_map(
     path: Path, scan: Image | None, runtime: Runtime, *, keep_thin_strokes: bool = False, binary: bool = False
 ) -> LabelMap:
     """On the scan's grid, or else on its own."""
+    found = _merged(read_layers(path, runtime, binary=binary))
+    return found if scan is None else placed(found, scan, path, keep_thin_strokes=keep_thin_strokes)
+
+
+def read_layers(path: Path, runtime: Runtime, *, binary: bool = False) -> LabelMap:
+    """On the file's own grid, with further layers only for segments that overlap."""
     stored = images.read_as_stored(path, runtime)
     if path.suffix.lower() == ".png" and stored.GetNumberOfComponentsPerPixel() > 1:
         with Picture.open(path) as picture:  # SimpleITK turns a palette's indices into colours
             stored = sitk.GetImageFromArray(np.array(picture)) if picture.mode == "P" else stored
     if stored.HasMetaDataKey("Segment0_ID"):
         try:
-            found = _merged(*_segments(stored))
+            return _segmentation(stored)
         except (ValueError, IndexError, KeyError) as error:
             raise InputError(f"The segment descriptions in {path} are damaged: {error}.") from error
-    else:
-        grid = images.three_dimensional(stored, path)
-        voxels, *others = images.components(grid)
-        if others:
-            raise InputError(f"{path} has {len(others) + 1} channels; a label map has one value per voxel.")
-        voxels = np.nan_to_num(voxels) != 0 if binary else voxels
-        values = checks.label_values(str(path), voxels[voxels != 0]).tolist()
-        found = LabelMap(
-            voxels.astype(np.min_scalar_type(max(values, default=0))), list(map(Segment.unnamed, values)), [], grid
-        )
-    return found if scan is None else placed(found, scan, path, keep_thin_strokes=keep_thin_strokes)
+    grid = images.three_dimensional(stored, path)
+    voxels = images.components(grid)
+    if len(voxels) > 1:
+        raise InputError(f"{path} has {len(voxels)} channels; a label map has one value per voxel.")
+    voxels = np.nan_to_num(voxels) != 0 if binary else voxels
+    values = checks.label_values(str(path), voxels[voxels != 0]).tolist()
+    voxels = voxels.astype(np.min_scalar_type(max(values, default=0)))
+    return LabelMap(voxels, list(map(Segment.unnamed, values)), [], grid)
 
 
 def placed(found: LabelMap, scan: Image, path: Path, *, keep_thin_strokes: bool = False) -> LabelMap:
@@ -89,6 +89,8 @@ def placed(found: LabelMap, scan: Image, path: Path, *, keep_thin_strokes: bool 
 
 
 def resampled(voxels: np.ndarray, grid: Image, scan: Image, *, keep_thin_strokes: bool) -> np.ndarray:
+    if voxels.ndim == 4:
+        return np.stack([resampled(layer, grid, scan, keep_thin_strokes=keep_thin_strokes) for layer in voxels])
     source = sitk.GetImageFromArray(voxels)
     source.CopyInformation(grid)
     moved = sitk.GetArrayFromImage(sitk.Resample(source, scan, sitk.Transform(), sitk.sitkNearestNeighbor))
@@ -103,28 +105,22 @@ def resampled(voxels: np.ndarray, grid: Image, scan: Image, *, keep_thin_strokes
     return moved
 
 
-def read_whole_segments(path: Path, runtime: Runtime) -> list[Mask]:
-    """For each segment of a Slicer file, on its own grid: its voxels, with those that later segments cover."""
-    return [mask for _, mask in _segments(images.read_as_stored(path, runtime))[1]]
-
-
-def _merged(grid: Image, described: list[tuple[Segment, Mask]]) -> LabelMap:
+def _merged(layered: LabelMap) -> LabelMap:
     """As Grow from seeds merges layers: where segments overlap, the later one wins."""
-    segments = [segment for segment, _ in described]
-    merged = np.zeros(grid.GetSize()[::-1], np.min_scalar_type(max(segment.value for segment in segments)))
-    hints, losers = [], set()
-    for segment, mask in described:
-        inside = mask()
-        earlier = merged[inside]
-        if covered := np.count_nonzero(earlier):
+    layers = layered.voxels
+    if len(layers) == 1:
+        return dataclasses.replace(layered, voxels=layers[0])
+    merged, numbers, hints = np.zeros_like(layers[0]), layer_numbers(layers), []
+    for segment in layered.segments:
+        inside = layers[numbers.get(segment.value, 0)] == segment.value
+        if covered := np.count_nonzero(merged[inside]):
             hints.append(f"{segment.name!r} overlaps earlier segments in {covered} voxels, and takes them.")
-            losers.update(np.unique(earlier).tolist())
         merged[inside] = segment.value
-    return LabelMap(merged, segments, hints, grid, tuple(n for n, s in enumerate(segments) if s.value in losers))
+    return dataclasses.replace(layered, voxels=merged, hints=hints)
 
 
-def _segments(stored: Image) -> tuple[Image, list[tuple[Segment, Mask]]]:
-    """The grid of a Slicer file, and its segments, each with a label value of its own.
+def _segmentation(stored: Image) -> LabelMap:
+    """The layers of a Slicer file, and its segments, each with a label value of its own.
 
     slicerio is no help here: it drops non-ASCII letters from names and refuses the 4-D files of Slicer 4.6.
     """
@@ -132,21 +128,21 @@ def _segments(stored: Image) -> tuple[Image, list[tuple[Segment, Mask]]]:
     early, described = stored.GetDimension() == 4, list(_segment_fields(header))
     stored_values = [int(fields.get("LabelValue", 1)) for fields in described]
     unused = (value for value in itertools.count(1) if value not in stored_values)
-
-    def mask(number: int) -> np.ndarray:
-        layers = sitk.GetArrayViewFromImage(stored) if early else images.components(stored)
-        layer = layers[int(described[number].get("Layer", number))]
-        return layer == stored_values[number] if "LabelValue" in described[number] else layer != 0
-
-    segments: list[tuple[Segment, Mask]] = []
+    segments: list[Segment] = []
+    wanted: dict[int, dict[int, int]] = {}  # per stored layer, the new value for each stored one
     for number, (fields, value) in enumerate(zip(described, stored_values, strict=True)):
         plain = Segment.unnamed(next(unused) if value in stored_values[:number] else value)
         color = tuple(map(float, fields.get("Color", fields.get("DefaultColor", "")).split())) or plain.color
         if len(color) != 3 or value < 1:
             raise ValueError(f"the colour or label value of segment {number}")
-        segment = Segment(plain.value, fields.get("Name", plain.name), color, fields["ID"], fields.get("Tags", ""))
-        segments.append((segment, functools.partial(mask, number)))
-    return _early_grid(stored, header) if early else stored, segments
+        name = fields.get("Name", plain.name)
+        segments.append(Segment(plain.value, name, color, fields["ID"], fields.get("Tags", "")))
+        wanted.setdefault(int(fields.get("Layer", number)), {})[value] = plain.value
+    layers = sitk.GetArrayViewFromImage(stored) if early else images.components(stored)
+    are_masks = "LabelValue" not in described[0]  # older files have a layer for each segment
+    marks = (renumbered((), layers[n] != 0 if are_masks else layers[n], values) for n, values in wanted.items())
+    voxels = packed(marks, layers.shape[1:], max(segment.value for segment in segments))
+    return LabelMap(voxels, segments, [], _early_grid(stored, header) if early else stored)
 
 
 def _segment_fields(header: dict[str, str]) -> Iterator[dict[str, str]]:
@@ -180,6 +176,9 @@ def volume_rows(labels: np.ndarray, segments: list[Segment], scan: Image) -> lis
 
 
 def write_label_map(labels: np.ndarray, segments: list[Segment], scan: Image, path: Path) -> None:
+    """`labels` may be layers, but only a segmentation holds several."""
+    if labels.ndim == 4 and len(labels) == 1:
+        labels = labels[0]
     if path.name.lower().endswith(SEGMENTATION_SUFFIX):
         write_segmentation(labels, segments, scan, path)
     else:
@@ -193,19 +192,21 @@ def write_segmentation(labels: np.ndarray, segments: list[Segment], scan: Image,
         """slicerio writes ASCII only and Slicer expects UTF-8, so text passes through it percent-encoded."""
         return urllib.parse.quote(" ".join(text.splitlines()).replace("\\", "\\\\"), errors="surrogateescape")
 
+    numbers = layer_numbers(labels) if labels.ndim == 4 else {}
     entries = [
         {
             "id": escaped(segment.identifier or f"Segment_{segment.value}"),
             "name": escaped(segment.name),
             "color": segment.color,
             "labelValue": segment.value,
+            "layer": numbers.get(segment.value, 0),
             "tags": {
                 escaped(key): escaped(tag) for key, _, tag in (t.partition(":") for t in segment.tags.split("|") if t)
             },
         }
         for segment in segments
     ]
-    content = {"voxels": labels.T, "ijkToLPS": images.index_to_world(scan), "segments": entries}
+    content = {"voxels": labels.swapaxes(-1, -3), "ijkToLPS": images.index_to_world(scan), "segments": entries}
     buffer = io.BytesIO()
     slicerio.write_segmentation(
         buffer, content | {"containedRepresentationNames": ["Binary labelmap"]}, compression_level=1

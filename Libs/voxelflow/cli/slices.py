@@ -17,13 +17,16 @@ from voxelflow.cli.images import Image
 from voxelflow.cli.label_maps import (
     SEGMENTATION_SUFFIX,
     LabelMap,
+    placed,
     read_label_map,
+    read_layers,
     resampled,
     volume_rows,
     write_label_map,
 )
 from voxelflow.errors import InputError
 from voxelflow.files import replacing
+from voxelflow.layers import fill_layers
 from voxelflow.runtime import Runtime, running
 from voxelflow.slices.plan import acquired_positions, axis_of, is_even
 
@@ -40,6 +43,8 @@ def interpolate(arguments: argparse.Namespace) -> list[dict[str, Any]]:
     shell.check_outputs([arguments.image, arguments.labels], *outputs)
     with running(options) as runtime, shell.progress_bar(quiet=arguments.quiet) as progress:
         scan = images.three_dimensional(images.read_as_stored(arguments.image, runtime, uneven=True), arguments.image)
+        if scan.HasMetaDataKey("Segment0_ID"):
+            raise InputError(f"{arguments.image} holds segments, which cannot be blended; give it after --labels.")
         channels, geometry = images.components(scan), _geometry(scan, arguments)
         if arguments.image.is_dir() and np.array_equal(channels, channels.clip(-(2**15), 2**15 - 1).round()):
             channels = channels.astype(np.int16)  # DICOM is read as float, in case slices have slopes
@@ -57,11 +62,11 @@ def interpolate(arguments: argparse.Namespace) -> list[dict[str, Any]]:
             summary["gain"] = check.gain
         if not arguments.output:
             return [summary]
-        marks = _whole_label_map(arguments.labels, runtime) if arguments.labels else None
+        marks = _layers_to_keep(arguments.labels, arguments.labels_output, runtime) if arguments.labels else None
         if marks and not images.on_same_grid(marks.grid, scan, arguments.labels):
             if uneven:
                 raise InputError(f"The slices are uneven, so {arguments.labels} must be on the image's own grid.")
-            marks = read_label_map(arguments.labels, scan, runtime)
+            marks = placed(marks, scan, arguments.labels)
         result = voxelflow.resample_slices(channels, labels=marks.voxels if marks else None, **keywords)
         step = abs(result.positions[-1] - result.positions[0]) / (len(result.positions) - 1)
         grid = _grid(scan, result.volume.shape[1:], result.axis, step)
@@ -111,7 +116,7 @@ def fill(arguments: argparse.Namespace) -> list[dict[str, Any]]:
     scans = [path for path in (arguments.image, *arguments.channel) if path]
     shell.check_outputs([arguments.labels, arguments.mask, *scans], (arguments.output, images.SUFFIXES))
     with running(options) as runtime, shell.progress_bar(quiet=arguments.quiet) as progress:
-        marks, channels = _whole_label_map(arguments.labels, runtime), []
+        marks, channels = _layers_to_keep(arguments.labels, arguments.output, runtime), []
         if scans:
             scan = images.read(scans[0], runtime)
             marks = _uncropped(marks, scan, scans[0])
@@ -120,7 +125,7 @@ def fill(arguments: argparse.Namespace) -> list[dict[str, Any]]:
                 *(images.read_onto(path, marks.grid, runtime) for path in scans[1:]),
             ]
         spacing = marks.grid.GetSpacing()[::-1]
-        result = voxelflow.fill_segments(
+        result = fill_layers(
             marks.voxels,
             images.stacked(channels) if channels else None,
             spacing=spacing,
@@ -144,10 +149,10 @@ def fill(arguments: argparse.Namespace) -> list[dict[str, Any]]:
     return rows
 
 
-def _whole_label_map(path: Path, runtime: Runtime) -> LabelMap:
-    marks = read_label_map(path, None, runtime)
-    if marks.overlapped:
-        raise InputError(f"Segments overlap in {path}, and one label map cannot keep them all; use Slicer for these.")
+def _layers_to_keep(path: Path, output: Path, runtime: Runtime) -> LabelMap:
+    marks = read_layers(path, runtime)
+    if len(marks.voxels) > 1 and not output.name.lower().endswith(SEGMENTATION_SUFFIX):
+        raise InputError(f"Segments overlap in {path}, which {output} cannot hold; write a {SEGMENTATION_SUFFIX} file.")
     return marks
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 import voxelflow
+from voxelflow.layers import fill_layers
 from VoxelFlowSlicer.worker.parcels import Parcel
 from VoxelFlowSlicer.worker.tasks import Context, device_of
 
@@ -37,13 +38,8 @@ def check(context: Context, **keywords: Any) -> Parcel:
 
 def fill(context: Context, *, layers: np.ndarray, names: list[str], **keywords: Any) -> Parcel:
     image, common = _scan(context)
-    hints = []
-    for number, layer in enumerate(layers):
-        common["progress"] = lambda fraction, done=number: context.progress((done + fraction) / len(layers))
-        result = voxelflow.fill_segments(layer, image, names=dict(enumerate(names, 1)), **common, **keywords)
-        layer[:] = result.labels
-        hints += result.hints
-    return device_of(result) | {"layers": layers, "hints": hints}
+    result = fill_layers(layers, image, names=dict(enumerate(names, 1)), **common, **keywords)
+    return device_of(result) | {"layers": result.labels, "hints": result.hints}
 
 
 def _scan(context: Context) -> tuple[np.ndarray, dict[str, Any]]:
