@@ -17,6 +17,7 @@ if (HERE.parent / "Libs" / "VoxelFlowSlicer").is_dir() and str(HERE.parent / "Li
 from SliceInterpLib import sample
 from SliceInterpLib.logic import SliceInterpLogic
 from SliceInterpLib.panel import Panel
+from VoxelFlowSlicer.scene import comparison
 from VoxelFlowSlicer.ui import selftest
 from VoxelFlowSlicer.ui.module import ModuleWidget, register_sample
 from VoxelFlowSlicer.ui.registration import register_effect
@@ -41,6 +42,7 @@ class SliceInterp(ScriptedLoadableModule):  # type: ignore[misc]
 def register() -> None:
     register_effect(HERE / "SliceInterpEffect" / "SegmentEditorInterpolateSlicesEffect.py")
     register_sample(sample.NAME, sample.load, HERE / "Resources" / "Icons" / "SliceInterp.png")
+    comparison.end_in_loaded_scenes()
 
 
 class SliceInterpWidget(ModuleWidget):

@@ -8,7 +8,7 @@ from SliceInterpLib.settings import AXES, InterpolateSettings
 from voxelflow.errors import InputError
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.oneshot import OneShot
-from VoxelFlowSlicer.scene.comparison import Comparison
+from VoxelFlowSlicer.scene import comparison
 from VoxelFlowSlicer.scene.grid import Grid, Node
 from VoxelFlowSlicer.scene.nodes import is_in_scene, singleton
 from VoxelFlowSlicer.scene.views import shown_volume
@@ -61,7 +61,7 @@ class Panel(ModulePanel):
         self.result: Interpolated | None = None
         self._inputs: tuple[Node, Node] = (None, None)
         self._compared: tuple[list[Node], list[Node]] = ([], [])
-        self._comparison, self.form = Comparison(), InputsForm()
+        self.form = InputsForm()
         controls = self.controls = JobControls(shared_worker(), WARM_UP)
         controls.add_job(
             _("Check on this scan"),
@@ -86,10 +86,9 @@ class Panel(ModulePanel):
 
     def attach(self) -> None:
         self.form.follow(singleton("vtkMRMLScriptedModuleNode", "SliceInterp"))
+        self.compare_button.checked = False
         if not self._comparable():
-            self.result = None
-            self._comparison.forget()
-            self.compare_button.checked = self.compare_button.enabled = False
+            self.result, self.compare_button.enabled = None, False
 
     def choose(self, volume: Node) -> None:
         self.form.refer(VOLUME_ROLE, volume)
@@ -130,9 +129,9 @@ class Panel(ModulePanel):
 
     def _compare(self, shown: bool) -> None:
         if not shown:
-            self._comparison.end()
+            comparison.end()
         elif self.result is not None and self._comparable():
-            self._comparison.show(*self._compared, _orientation_across(Grid(self.result.volume), self.result.axis))
+            comparison.show(*self._compared, _orientation_across(Grid(self.result.volume), self.result.axis))
         else:
             self.attach()
             widgets.show_error(_("The last input or its result was deleted. Press Apply again."))

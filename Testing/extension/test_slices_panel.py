@@ -66,41 +66,55 @@ def test_check_then_apply(user, desktop, thick):
     assert not desktop.errors
 
 
-def test_before_and_after_cuts_across_the_slices_and_puts_the_views_back(user, desktop, thick):
+def views_state():
+    """The layout, then for the left and the right view its plane, its layers and the segmentations that it shows."""
+    state = [singleton("vtkMRMLLayoutNode", "vtkMRMLLayoutNode").GetViewArrangement()]
+    displays = [node.GetDisplayNode() for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode")]
+    for name in ("Red", "Yellow"):
+        view, layers = singleton("vtkMRMLSliceNode", name), singleton("vtkMRMLSliceCompositeNode", name)
+        volume = slicer.mrmlScene.GetNodeByID(layers.GetBackgroundVolumeID()).GetName()
+        shown = [display.GetVisibility(view.GetID()) for display in displays]
+        state.append((view.GetOrientation(), view.GetSliceOffset(), volume, layers.GetLinkedControl(), shown))
+    return state
+
+
+@pytest.fixture
+def result(user, thick):
     layout = singleton("vtkMRMLLayoutNode", "vtkMRMLLayoutNode")
     layout.SetViewArrangement(layout.SlicerLayoutFourUpView)
-    views = [singleton("vtkMRMLSliceNode", name) for name in ("Red", "Yellow")]
-    layers = [singleton("vtkMRMLSliceCompositeNode", name) for name in ("Red", "Yellow")]
-    views[0].SetOrientationToAxial()
-    views[1].SetOrientationToSagittal()
-    views[0].SetSliceOffset(12)
+    for name, orientation in {"Red": "Axial", "Yellow": "Sagittal"}.items():
+        singleton("vtkMRMLSliceCompositeNode", name)
+        singleton("vtkMRMLSliceNode", name).SetOrientation(orientation)
+        singleton("vtkMRMLSliceNode", name).SetSliceOffset(12)
     user.field("Segmentation:").pick(thick.segmentation)
-    result = user.run("Apply")
-    displays = [node.GetDisplayNode() for node in (thick.segmentation, result.segmentation)]
+    return user.run("Apply")
 
-    def state():
-        return [layout.GetViewArrangement()] + [
-            (
-                view.GetOrientation(),
-                view.GetSliceOffset(),
-                layer.GetBackgroundVolumeID(),
-                layer.GetLinkedControl(),
-                [display.GetVisibility(view.GetID()) for display in displays],
-            )
-            for view, layer in zip(views, layers, strict=True)
-        ]
 
-    before = state()
+@pytest.mark.parametrize("added", [False, True], ids=["opened", "added to another"])
+def test_a_scene_saved_during_before_and_after_reopens_with_the_users_views(user, desktop, result, tmp_path, added):
+    before = views_state()
+    user.click("Before and after")
+    assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "scene.mrb"))
+    desktop.widgets.pop("SliceInterp").cleanup()  # the module need not be open
+    slicer.mrmlScene.Clear(0)
+    for _ in range(3 * added):
+        add_node("ScalarVolume")
+    assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "scene.mrb"), not added)
+    assert views_state() == before
+
+
+def test_before_and_after_cuts_across_the_slices_and_puts_the_views_back(user, desktop, thick, result):
+    before = views_state()
     for leave in (lambda: user.click("Before and after"), user.module.exit):
         user.click("Before and after")
-        assert state() == [
-            layout.SlicerLayoutSideBySideView,
-            ("Coronal", 47.5, thick.volume.GetID(), 1, [True, False]),
-            ("Coronal", 47.5, result.volume.GetID(), 1, [False, True]),
+        assert views_state() == [
+            slicer.vtkMRMLLayoutNode.SlicerLayoutSideBySideView,
+            ("Coronal", 47.5, thick.volume.GetName(), 1, [True, False]),
+            ("Coronal", 47.5, result.volume.GetName(), 1, [False, True]),
         ]
-        assert min(views[0].GetFieldOfView()[:2]) == 96
+        assert min(singleton("vtkMRMLSliceNode", "Red").GetFieldOfView()[:2]) == 96
         leave()
-        assert state() == before
+        assert views_state() == before
     slicer.mrmlScene.RemoveNode(result.volume)
     user.click("Before and after")
     assert "was deleted" in desktop.errors.pop()

@@ -1,6 +1,10 @@
-"""Two results side by side in the slice views, until the views are put back."""
+"""Two results side by side in the slice views, until the views are put back.
 
-import contextlib
+Slicer gives no notice before it saves a scene. So each node keeps its earlier state in attributes, which are saved too.
+"""
+
+import functools
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,56 +15,73 @@ from VoxelFlowSlicer.scene.grid import Node
 from VoxelFlowSlicer.scene.nodes import singleton
 
 VIEWS = ("Red", "Yellow")  # those of the side-by-side layout
+EARLIER = "VoxelFlow.BeforeComparison.v1."
+FRAME = "Frame"
+CHANGED_CLASSES = ("vtkMRMLDisplayNode", "vtkMRMLSliceCompositeNode", "vtkMRMLSliceNode", "vtkMRMLLayoutNode")
 
 
-class Comparison:
-    def __init__(self) -> None:
-        self._undo = contextlib.ExitStack()
+def show(volumes: Sequence[Node], segmentations: Sequence[Node], orientation: str) -> None:
+    """Left, then right. The views are linked, and each segmentation shows only with its volume."""
+    end()
+    for layout in slicer.util.getNodesByClass("vtkMRMLLayoutNode"):
+        layout.RemoveAllMaximizedViewNodes()
+        _set(layout, "ViewArrangement", layout.SlicerLayoutSideBySideView)
+    bounds = [0.0] * 6
+    volumes[0].GetRASBounds(bounds)
+    for name, volume, segmentation in zip(VIEWS, volumes, segmentations, strict=True):
+        view, layers = singleton("vtkMRMLSliceNode", name), singleton("vtkMRMLSliceCompositeNode", name)
+        _frame(view, orientation, np.reshape(bounds, (3, 2)))
+        _set(layers, "BackgroundVolumeID", volume.GetID())
+        _set(layers, "ForegroundVolumeID", None)
+        _set(layers, "LinkedControl", True)
+        if display := segmentation and segmentation.GetDisplayNode():
+            _set(display, "ViewNodeIDs", [view.GetID()])
+            _set(display, "Visibility", True)
 
-    def show(self, volumes: Sequence[Node], segmentations: Sequence[Node], orientation: str) -> None:
-        """Left, then right. The views are linked, and each segmentation shows only with its volume."""
-        self.end()
-        for layout in slicer.util.getNodesByClass("vtkMRMLLayoutNode"):
-            layout.RemoveAllMaximizedViewNodes()
-            self._set(layout, "ViewArrangement", layout.SlicerLayoutSideBySideView)
-        bounds = [0.0] * 6
-        volumes[0].GetRASBounds(bounds)
-        for name, volume, segmentation in zip(VIEWS, volumes, segmentations, strict=True):
-            view, layers = singleton("vtkMRMLSliceNode", name), singleton("vtkMRMLSliceCompositeNode", name)
-            self._frame(view, orientation, np.reshape(bounds, (3, 2)))
-            self._set(layers, "BackgroundVolumeID", volume.GetID())
-            self._set(layers, "ForegroundVolumeID", None)
-            self._set(layers, "LinkedControl", True)
-            if display := segmentation and segmentation.GetDisplayNode():
-                self._set(display, "ViewNodeIDs", [view.GetID()])
-                self._set(display, "Visibility", True)
 
-    def end(self) -> None:
-        self._undo.close()
+def end() -> None:
+    for node in (node for kind in CHANGED_CLASSES for node in slicer.util.getNodesByClass(kind)):
+        for key in (key for key in node.GetAttributeNames() if key.startswith(EARLIER)):
+            name, value = key.removeprefix(EARLIER), json.loads(node.GetAttribute(key))
+            if name == FRAME:
+                _look(node, *value)
+            else:
+                getattr(node, f"Set{name}")(node.GetNodeReferenceID(key) if name.endswith("ID") else value)
+            node.RemoveAttribute(key)
+            node.RemoveNodeReferenceIDs(key)
 
-    def forget(self) -> None:
-        """For when the scene that the views showed has gone."""
-        self._undo.pop_all()
 
-    def _set(self, node: Node, name: str, value: Any) -> None:
-        setter = getattr(node, f"Set{name}")
-        self._undo.callback(setter, getattr(node, f"Get{name}")())
-        setter(value)
+@functools.cache
+def end_in_loaded_scenes() -> None:
+    slicer.mrmlScene.AddObserver(slicer.mrmlScene.EndImportEvent, lambda *_event: end())
+    end()  # one may have been loaded during start-up
 
-    def _frame(self, view: Node, orientation: str, bounds: np.ndarray) -> None:
-        def look(pose: np.ndarray, origin: Sequence[float], width: float) -> None:
-            """The view's size in pixels changes with the layout, so only the smaller side is kept."""
-            pixels = np.array(view.GetDimensions()[:2])
-            view.SetFieldOfView(*(width * pixels / pixels.min()), view.GetFieldOfView()[2])
-            view.SetXYZOrigin(*origin)
-            slicer.util.updateVTKMatrixFromArray(view.GetSliceToRAS(), pose)
-            view.UpdateMatrices()
 
-        def pose() -> np.ndarray:
-            return slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())
+def _set(node: Node, name: str, value: Any) -> None:
+    earlier = getattr(node, f"Get{name}")()
+    node.SetAttribute(EARLIER + name, json.dumps(earlier))
+    if name.endswith("ID"):  # loading may give a node another ID, and references follow it
+        node.SetNodeReferenceID(EARLIER + name, earlier)
+    getattr(node, f"Set{name}")(value)
 
-        self._undo.callback(look, pose(), view.GetXYZOrigin(), min(view.GetFieldOfView()[:2]))
-        view.SetOrientation(orientation)
-        centred = pose()
-        centred[:3, 3] = bounds.mean(1)
-        look(centred, (0, 0, 0), (np.ptp(bounds, axis=1) @ abs(centred[:3, :2])).max())
+
+def _frame(view: Node, orientation: str, bounds: np.ndarray) -> None:
+    earlier = _pose(view).tolist(), view.GetXYZOrigin(), min(view.GetFieldOfView()[:2])
+    view.SetAttribute(EARLIER + FRAME, json.dumps(earlier))
+    view.SetOrientation(orientation)
+    centred = _pose(view)
+    centred[:3, 3] = bounds.mean(1)
+    _look(view, centred, (0, 0, 0), (np.ptp(bounds, axis=1) @ abs(centred[:3, :2])).max())
+
+
+def _pose(view: Node) -> np.ndarray:
+    return slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())
+
+
+def _look(view: Node, pose: Any, origin: Sequence[float], width: float) -> None:
+    """The view's size in pixels changes with the layout, so only the smaller side is kept."""
+    pixels = np.array(view.GetDimensions()[:2])
+    view.SetFieldOfView(*(width * pixels / pixels.min()), view.GetFieldOfView()[2])
+    view.SetXYZOrigin(*origin)
+    slicer.util.updateVTKMatrixFromArray(view.GetSliceToRAS(), np.array(pose))
+    view.UpdateMatrices()
