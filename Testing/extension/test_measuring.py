@@ -45,6 +45,20 @@ def test_overlapping_segments_are_compared_whole_by_name_and_position(logic, tmp
     assert "\n'=C,0,0," in (tmp_path / "table.csv").read_text("utf-8")
 
 
+def test_a_table_survives_the_scene_whatever_its_segments_are_called(logic, tmp_path):
+    names, volume = ['a\t"b" c', "#5 rib", "two\nlines", " "], volume_of(np.zeros(SHAPE), SPACING)
+    masks = {name: ball(SHAPE, (9, 14, 12), radius) for radius, name in enumerate(names, 2)}
+    report = logic.compare(*(scene.segmentation_of(volume, **masks) for _ in range(2)))
+    assert [row["name"] for row in report.rows] == names
+    for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
+        slicer.mrmlScene.RemoveNode(node)
+    assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "scene.mrb"))
+    assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "scene.mrb"), True)
+    (table,) = slicer.util.getNodesByClass("vtkMRMLTableNode")
+    assert [name.strip() for name in column(table, "name")] == ["a ”b” c", "\uff035 rib", "two lines", ""]
+    assert column(table, "volume_ml") == pytest.approx([mask.sum() / 1000 for mask in masks.values()])
+
+
 def test_a_reference_without_a_geometry_lends_that_of_its_labelmaps(logic):
     volume = volume_of(np.zeros(SHAPE), SPACING)
     ours, reference = (scene.segmentation_of(volume, A=BALLS[name]) for name in "AB")

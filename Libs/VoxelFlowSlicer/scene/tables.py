@@ -8,6 +8,8 @@ import vtk
 
 from VoxelFlowSlicer.scene.grid import Node
 
+LOOKALIKES = str.maketrans('"#', "\N{RIGHT DOUBLE QUOTATION MARK}\N{FULLWIDTH NUMBER SIGN}")
+
 
 def add_table(rows: Sequence[Mapping[str, Any]], titles: Mapping[str, str], name: str) -> Node:
     """A read-only table with a column for each key of `titles`."""
@@ -58,5 +60,10 @@ def _column(name: str, values: Sequence[Any]) -> Any:
     column = {str: vtk.vtkStringArray, int: vtk.vtkIntArray}.get(type(values[0]), vtk.vtkDoubleArray)()
     column.SetName(name)
     for value in values:
-        column.InsertNextValue(value)
+        column.InsertNextValue(_storable(value) if isinstance(value, str) else value)
     return column
+
+
+def _storable(text: str) -> str:
+    """Slicer saves cells unescaped. It loads " as quoting and # as a comment, and skips an empty first cell."""
+    return " ".join(text.split()).translate(LOOKALIKES) or "\N{NO-BREAK SPACE}"
