@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TypeVar
 
 from voxelflow.errors import Cancelled, InputError
@@ -20,6 +21,9 @@ Outcome = TypeVar("Outcome")
 ALWAYS_AVAILABLE_BYTES = 200e6
 MEMORY_REMEDY = "Crop the volume, resample it to a coarser grid, or use fewer labels or channels."
 EXHAUSTION = ("Failed to allocate memory", "bad_alloc", "can't start new thread")  # as ITK and Python report it
+OWN_CGROUPS, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+# By controller, for cgroup versions 2 and 1: the limit's file, and the entry of memory.stat without file caches.
+CGROUP_MEMORY = {"": ("memory.max", b"anon"), "memory": ("memory.limit_in_bytes", b"total_rss")}
 
 
 @dataclass(frozen=True)
@@ -84,12 +88,23 @@ class Runtime:
                 return
             import psutil  # noqa: PLC0415 - small problems need only NumPy and numba
 
-            available = psutil.virtual_memory().available
+            available = min([psutil.virtual_memory().available, *_room_in_cgroups()])
         if needed > available:
             raise InputError(
                 f"Too little memory: this needs about {needed / 1e9:.3g} GB and {available / 1e9:.3g} GB "
                 f"is available. {MEMORY_REMEDY}"
             )
+
+
+def _room_in_cgroups() -> Iterator[int]:
+    """The bytes left under each limit that Linux sets for a container or a batch job. psutil sees none of them."""
+    for line in OWN_CGROUPS.read_text("utf-8", "surrogateescape").splitlines() if OWN_CGROUPS.exists() else ():
+        _, controller, name = line.split(":", 2)
+        for group in (own := Path(name.lstrip("/")), *own.parents):
+            with contextlib.suppress(KeyError, OSError, ValueError):  # another controller, or no limit
+                (limit, used), folder = CGROUP_MEMORY[controller], CGROUPS / controller / group
+                usage = dict(map(bytes.split, (folder / "memory.stat").read_bytes().splitlines()))
+                yield max(int((folder / limit).read_bytes()) - int(usage[used]), 0)
 
 
 def log_hints(hints: Iterable[str]) -> None:

@@ -25,6 +25,30 @@ def test_a_scan_too_large_for_memory_is_refused_before_allocating_and_a_coarser_
         tracemalloc.stop()
 
 
+@pytest.mark.parametrize(
+    ("groups", "root", "limit_file", "unlimited", "usage"),
+    [
+        ("0::/job/step\n", "", "memory.max", "max", "anon 100000000\nfile 250000000\n"),
+        ("5:cpu:/\n4:memory:/job/step\n", "memory", "memory.limit_in_bytes", 2**63, "rss 0\ntotal_rss 100000000\n"),
+    ],
+    ids=["cgroup 2", "cgroup 1"],
+)
+@pytest.mark.parametrize("limited", ["", "job"], ids=["container", "batch job"])
+def test_the_limit_of_a_cgroup_counts(groups, root, limit_file, unlimited, usage, limited, tmp_path, monkeypatch):
+    (tmp_path / root / "job/step").mkdir(parents=True)
+    for group, limit in {"job/step": unlimited, limited: 400_000_000}.items():
+        (tmp_path / root / group / limit_file).write_text(f"{limit}\n")
+        (tmp_path / root / group / "memory.stat").write_text(usage)
+    monkeypatch.setattr("voxelflow.runtime.CGROUPS", tmp_path)
+    monkeypatch.setattr("voxelflow.runtime.OWN_CGROUPS", tmp_path / "own")
+    with running(SegmentOptions()) as runtime:
+        runtime.require_memory(310e6)  # as on Windows and macOS
+        (tmp_path / "own").write_text(groups)
+        runtime.require_memory(290e6)
+        with pytest.raises(InputError, match=r"0\.3 GB is available"):
+            runtime.require_memory(310e6)
+
+
 def test_every_core_works_by_default():
     everyone = threading.Barrier(cores := core_count(), timeout=60)
     with running(SegmentOptions()) as runtime:
