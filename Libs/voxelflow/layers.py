@@ -28,7 +28,10 @@ def renumbered(box: tuple[slice, ...], stored: np.ndarray, values: Mapping[int, 
 def packed(stored: Iterable[Marks], shape: tuple[int, ...], highest_value: int) -> np.ndarray:
     """Each segment goes into the first layer where it overlaps no other."""
     layers = [np.zeros(shape, np.min_scalar_type(highest_value))]
-    for box, where, found in stored:
+    for place, (box, where, found) in enumerate(stored):
+        if not place:  # nothing is in its way
+            layers[0][box][where] = found
+            continue
         number = 0
         while found.any():
             if number == len(layers):
@@ -38,7 +41,7 @@ def packed(stored: Iterable[Marks], shape: tuple[int, ...], highest_value: int) 
             layers[number][box][where] = earlier | fitting
             found[fitting != 0] = 0
             number += 1
-    return np.stack(layers)
+    return np.stack(layers) if len(layers) > 1 else layers[0][None]
 
 
 def layer_numbers(layers: np.ndarray) -> dict[int, int]:
