@@ -28,7 +28,7 @@ benchmarks: .venv/benchmarks
 	$(BENCH)/speed.py
 	$(BENCH)/guidance.py --data $(DATA)
 	$(BENCH)/effect.py $(DATA)/seeded/abdomen_ct_512
-	for job in interpolation filling large; do $(BENCH)/thick_slices.py $$job --data $(DATA) || exit; done
+	for job in interpolation filling fine_filling large; do $(BENCH)/thick_slices.py $$job --data $(DATA) || exit; done
 	for job in phase methods thick brain large; do $(BENCH)/phase.py $$job --data $(DATA) || exit; done
 	for job in stages peer anatomies; do $(BENCH)/atlas.py $$job --data $(DATA) || exit; done
 	for job in shipped left_out rescan changed absent; do $(BENCH)/cord.py $$job --data $(DATA) || exit; done

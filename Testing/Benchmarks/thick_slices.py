@@ -72,10 +72,30 @@ def interpolation(options, product):
         yield folder.name, errors | {"time": seconds, "peer_time": peer_seconds}
 
 
+def enlarged(image, labels, spacing):
+    """On voxels of about 1 x 0.7 x 0.7 mm, as CT is acquired. The labels are smoothed on the way."""
+    zoom = np.ceil(np.divide(spacing, (1.2, 0.8, 0.8)))
+    shares = (ndimage.gaussian_filter(np.float32(labels == value), 0.5) for value in range(labels.max() + 1))
+    labels = np.argmax([ndimage.zoom(share, zoom, order=1) for share in shares], 0).astype(np.uint8)
+    image = ndimage.zoom(image.astype(np.float32), zoom, order=1)
+    noise = np.random.default_rng(0).normal(0, image.std() / 20, image.shape)
+    return (image + noise).astype(np.int16), labels, tuple(spacing / zoom)
+
+
 def filling(options, product):
+    scans = ((folder.name, read(folder, "image", "labels")) for folder in cases(options, "seeded"))
+    return filled_beside_the_peer(scans, product)
+
+
+def fine_filling(options, product):
+    """The body scans that were published on coarse voxels."""
+    scans = ((folder.name, read(folder, "image", "labels")) for folder in cases(options, "seeded"))
+    return filled_beside_the_peer(((name, enlarged(*scan)) for name, scan in scans if min(scan[2]) > 1.2), product)
+
+
+def filled_beside_the_peer(scans, product):
     """Keep each label's end slices and one about every 10 mm; 1 - Dice on the others."""
-    for n, folder in enumerate(cases(options, "seeded")):
-        image, truth, spacing = read(folder, "image", "labels")
+    for n, (case, (image, truth, spacing)) in enumerate(scans):
         keys = np.arange(len(truth)) % max(3, round(10 / spacing[0])) == 0
         keys[[k for box in ndimage.find_objects(truth) for k in (box[0].start, box[0].stop - 1)]] = True
         if np.bincount(truth[~keys].ravel(), minlength=truth.max() + 1).min() < LEAST_VOXELS:
@@ -90,7 +110,7 @@ def filling(options, product):
             "peer_error": peer,
         }
         errors = {name: 1 - mean_dice(labels[~keys], truth[~keys]) for name, labels in filled.items()}
-        yield folder.name, errors | {"time": seconds, "peer_time": peer_seconds}
+        yield case, errors | {"time": seconds, "peer_time": peer_seconds}
 
 
 def large(options, product):
@@ -108,4 +128,4 @@ def large(options, product):
 
 
 if __name__ == "__main__":
-    score.main(interpolation, filling, large)
+    score.main(interpolation, filling, fine_filling, large)

@@ -263,3 +263,23 @@ def test_a_wall_one_pixel_thick_stays_closed():
     radius = 12 + Z / 3
     filled = fill_between_slices(every(10, tube(24, 48, radius + 1) & ~tube(24, 48, radius)), spacing=UNIT)
     assert (filled.sum((1, 2)) > 0.6 * 2 * np.pi * radius).all()
+
+
+LARGE = tube(70, 70 + Z / 2, 45 + Z / 3, (31, 141, 163))
+
+
+@pytest.mark.parametrize("axis", [0, 2])
+def test_large_contours_are_filled_to_the_pixel(axis):
+    truth = np.moveaxis(LARGE, 0, axis)
+    for image in (None, noisy(truth)):
+        wrong = np.moveaxis(fill_between_slices(every(10, truth, axis), image, spacing=UNIT) != truth, axis, 0)
+        square = np.ones((1, 3, 3))
+        assert not wrong[ndimage.binary_erosion(LARGE, square) | ~ndimage.binary_dilation(LARGE, square)].any()
+        assert wrong.sum() < (0.01 if image is None else 0.001) * truth.sum()
+
+
+@pytest.mark.parametrize("thread", [np.s_[:, 70, 75], np.s_[:, 20, 25]], ids=["hole", "vessel"])
+def test_a_thread_of_one_pixel_survives_beside_a_large_contour(thread):
+    truth = tube(70, 70 + 0 * Z, 45, LARGE.shape)
+    truth[thread] ^= True
+    assert np.array_equal(fill_between_slices(every(10, truth), spacing=UNIT)[thread], truth[thread])

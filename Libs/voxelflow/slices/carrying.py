@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
+from voxelflow.slices.distances import distance_to
+
 
 class Carrier:
     """Where trajectories join two different labels, a share `s` of them has changed over by the share `s` of the gap.
@@ -43,4 +45,4 @@ def _depth(labels: np.ndarray, pixel: Sequence[float]) -> np.ndarray:
     inner &= (padded[1:-1, :-2] == labels) & (padded[1:-1, 2:] == labels)
     if inner.all():
         return np.ones(labels.shape)
-    return ndimage.distance_transform_edt(inner, pixel) + min(pixel) / 2
+    return distance_to(~inner, pixel) + min(pixel) / 2

@@ -42,3 +42,6 @@ class Processor:
         out = planes.copy()
         self.run(sampling_kernels.smooth, out.shape, len(planes), planes, out)
         return out
+
+
+CPU = Processor()

@@ -26,6 +26,6 @@ def swing_weights(positions: np.ndarray, gap: int, reach: int) -> np.ndarray:
     return weights
 
 
-def swing_shares(s: float) -> np.ndarray:
+def swing_shares(s: float | np.ndarray) -> np.ndarray:
     """What each end's swing adds to the straight line at the share `s` of a gap (Hermite's basis)."""
     return s * (1 - s) * np.array([1 - s, -s])

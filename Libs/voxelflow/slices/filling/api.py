@@ -118,7 +118,10 @@ def fill_segments(
         )
         if claims:
             solution = settle(list(claims.values()), channels, steps, settings, runtime.stage(0.85, 1))
-            np.copyto(part, np.array([0, *claims], part.dtype).take(solution.labels), where=~blocked)
+            winners = np.array([0, *claims], part.dtype)
+            runtime.map(
+                lambda k: np.copyto(part[k], winners.take(solution.labels[k]), where=~blocked[k]), range(len(part))
+            )
             device, reason = (device, reason) if device == "cpu" else (solution.device, solution.device_reason)
         runtime.report(1)
     return Filling(filled, hints, device, reason)

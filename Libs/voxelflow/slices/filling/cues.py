@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from voxelflow.slices.filling import kernels
 from voxelflow.slices.processor import Processor
@@ -12,20 +11,20 @@ from voxelflow.slices.registration import MIDDLE, Registration
 from voxelflow.slices.sampling_kernels import Planes
 
 IMAGE, DEPTH, MEMBERSHIP = range(3)
-WARPS, LEVELS, DOUBT = (0, 1), 4, 0.4
+WARPS, LEVELS, DOUBT = (0, 1), 3, 0.4
 CELL, BINS = 4, 20  # of the intensity histograms: pixels along a side, and levels
 
 
 @dataclass(frozen=True)
-class Cues:
+class Carried:
     """The arrays cover the slices strictly between the keys.
 
     Attributes
     ----------
     bulge
         The signed distance to the union of both contours, carried along the image's motion.
-    membership, appearance
-        Log odds: of what the contours hand on from slice to slice, and of each intensity.
+    membership
+        The log odds that the contours hand on from slice to slice.
     misses
         How badly each contour predicts the other, when carried all the way and when left in place.
     overlap
@@ -34,14 +33,13 @@ class Cues:
 
     bulge: np.ndarray
     membership: np.ndarray
-    appearance: np.ndarray
     misses: tuple[float, ...]
     overlap: float
 
 
-def image_cues(
+def carried_contours(
     processor: Processor, image: np.ndarray, depths: np.ndarray, noise: float, spacing: Sequence[float]
-) -> Cues:
+) -> Carried:
     """`image` runs from one key slice to the next, and `depths` are their signed distances."""
     xp, planes, length = processor.xp, processor.upload(image), len(image) - 1
     motions = _motions(processor, planes, spacing)
@@ -53,10 +51,9 @@ def image_cues(
     membership = (1 - s) * forth[1:-1, MEMBERSHIP] + s * back[1:-1, MEMBERSHIP]
     ends, drawn = processor.download(xp.stack([back[0], forth[-1]], 1)), depths > 0
     arrived = ends[MEMBERSHIP] > 0.5
-    return Cues(
+    return Carried(
         processor.download(bulge),
         processor.download(xp.log((membership + 0.02) / (1.02 - membership))),
-        processor.download(_appearance(processor, planes, depths, spacing[1:])),
         tuple(length * (guess ^ drawn).sum() / (guess.sum() + drawn.sum()) for guess in (arrived, drawn[::-1])),
         ((arrived | (ends[DEPTH] > -1)) & drawn).sum((1, 2)).max() / drawn.sum((1, 2)).min(),
     )
@@ -81,7 +78,7 @@ def _carried(
         processor.xp.empty((len(image), 3, *shape), np.float32),
         processor.empty(3, tuple(side + 2 * kernels.REACH for side in shape)),
     )
-    carried[:, IMAGE], carried[order[0], DEPTH:] = image, processor.upload(np.stack([depth, depth > 0]))
+    carried[:, IMAGE], carried[order[0], DEPTH:] = image, processor.upload(np.stack([depth, (depth + 0.5).clip(0, 1)]))
     for k in order[1:]:
         previous = k - order.step
         processor.run(
@@ -92,27 +89,24 @@ def _carried(
     return carried
 
 
-def _appearance(processor: Processor, image: Planes, depths: np.ndarray, pixel: Sequence[float]) -> Planes:
-    """The log odds of each intensity inside and outside the segment, near the same place on the key slices."""
-    xp, length, density = processor.xp, len(image) - 1, [float(side / CELL) for side in pixel]
-    keys = processor.download(image[::length])
+def appearance(processor: Processor, image: np.ndarray, depths: np.ndarray, pixel: Sequence[float]) -> np.ndarray:
+    """The log odds of each intensity inside and outside the segment, near the same place on the two key slices."""
+    length, density = len(image) - 1, [float(side / CELL) for side in pixel]
+    planes = processor.smoothed(processor.upload(image))
+    keys = processor.download(planes[::length])
     rows, columns = (np.rint(np.arange(side) * d).astype(int) for side, d in zip(keys.shape[1:], density, strict=True))
-    shape = (2, 2, BINS, rows[-1] + 1, columns[-1] + 1)
-    levels = np.rint(keys.clip(0, 1) * (BINS - 1)).astype(int)
-    cells = np.ravel_multi_index((np.arange(2)[:, None, None], depths < 0, levels, rows[:, None], columns), shape)
-    counts = np.bincount(cells.ravel(), np.exp(-abs(depths) / (1.5 * CELL)).ravel(), np.prod(shape))
-    counts = processor.upload(
-        ndimage.gaussian_filter(
-            counts.reshape(shape).astype(np.float32), (0, 0, 0.7, 1, 1), mode="constant", truncate=2.5
-        )
-    )
-    overall = counts.sum((0, 3, 4), keepdims=True)[0]
-    overall /= overall.sum(1, keepdims=True) + 1e-9
-    out = processor.empty(length - 1, image.shape)
-    for step, plane in enumerate(out, 1):
-        local = counts[0] + step / length * (counts[1] - counts[0]) + overall / 2
-        inside, outside = local / (local.sum(1, keepdims=True) + 1e-9) + 0.02 / BINS
-        processor.run(
-            kernels.look_up, plane.shape, image[step], *inside.shape, xp.log(inside / outside), *density, plane
-        )
-    return out
+    height, width = rows[-1] + 1, columns[-1] + 1
+    levels = np.rint(keys.clip(0, 1) * (BINS - 1)).astype(int) + BINS * (depths < 0)
+    cells = levels * (height * width) + (rows[:, None] * width + columns)
+    counts = np.bincount(cells.ravel(), np.exp(abs(depths) / (-1.5 * CELL)).ravel(), 2 * BINS * height * width)
+    counts = processor.smoothed(processor.smoothed(processor.upload(counts.reshape(-1, height, width))))
+    counts = counts.reshape(2, BINS, height, width)
+    halves = counts / 2
+    counts[:, 1:] += halves[:, :-1]
+    counts[:, :-1] += halves[:, 1:]
+    overall = counts.sum((2, 3), keepdims=True)
+    counts += 2 * overall / (overall.sum(1, keepdims=True) + 1e-9)
+    inside, outside = counts / (counts.sum(1, keepdims=True) + 1e-9) + 0.02 / BINS
+    out, table = processor.empty(length - 1, image.shape), processor.xp.log(inside / outside)
+    processor.run(kernels.look_up, out.shape, len(out), planes[1:-1], *table.shape, table, *density, out)
+    return processor.download(out)

@@ -41,7 +41,7 @@ class Drawing:
             met, counts = np.unique(labels[(labels != 0) & (scores > 0)], return_counts=True)
             enclosed[value] = dict(zip(met.tolist(), counts.tolist(), strict=True))
             scores[self.blocked[own] & ~inside] = -np.inf
-            claims[value] = Claim.of(grid, scores, [side.start for side in own])
+            claims[value] = Claim.of(grid, scores, [side.start for side in own], scorer.runtime)
         for outer, inner in itertools.permutations(claims, 2):
             size = enclosed[inner][inner]
             if enclosed[outer].get(inner, 0) > size / 2 and size < enclosed[outer][outer]:

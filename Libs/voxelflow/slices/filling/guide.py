@@ -42,6 +42,10 @@ class Guide:
         return replace(guide, noise=float(np.median(abs(image - ndimage.uniform_filter(image, (1, 3, 3)))[band])))
 
     def image(self, channels: np.ndarray) -> np.ndarray:
-        channels = np.nan_to_num(channels, posinf=0, neginf=0) if channels.dtype.kind == "f" else channels
-        mixed = sum(weight * channel for weight, channel in zip(self.weights, channels, strict=True)) - self.low
+        mixed = sum(weight * channel for weight, channel in zip(self.weights, finite(channels), strict=True)) - self.low
         return np.clip(mixed, -BEYOND, 1 + BEYOND).astype(np.float32)
+
+
+def finite(values: np.ndarray) -> np.ndarray:
+    """With 0 for NaN and infinity."""
+    return np.where(np.isfinite(values), values, 0) if values.dtype.kind == "f" else values

@@ -22,6 +22,7 @@ from voxelflow.slices.sampling_kernels import (
 )
 
 REACH = 2
+NEAR = float32(3)  # pixels from an outline; further away, a straight blend will do
 
 
 @helper
@@ -37,20 +38,26 @@ def monotone_slope(across: Real, beyond: Real, ratio: Real) -> Real:
 
 @kernel
 def morph(
-    height: Index, width: Index, depths: Planes, path: Planes, s: Real, swing: Planes, ratio_before: Real,
-    ratio_after: Real, out: Planes,
+    height: Index, width: Index, top: Index, left: Index, rows: Index, columns: Index, depths: Planes, path: Planes,
+    s: Real, swing: Planes, ratio_before: Real, ratio_after: Real, out: Planes,
 ) -> None:  # fmt: skip
-    """Four slices' signed distances, blended along trajectories by a spline that cannot overshoot."""
-    for y in range(first_row(), height, row_step()):
-        for x in range(first_column(), width, column_step()):
+    """Four slices' signed distances, blended along trajectories by a spline that cannot overshoot.
+
+    `out` is the part of a slice of `rows` by `columns` that begins at `top` and `left`.
+    """
+    for j in range(first_row(), height, row_step()):
+        for i in range(first_column(), width, column_step()):
+            y, x = max(top + j, 0), max(left + i, 0)
             ya, xa = float32(y) - start(path, 0, y, x, s, ONE, swing), float32(x) - start(path, 1, y, x, s, ONE, swing)
             yb, xb = ya + path[2, y, x], xa + path[3, y, x]
-            a, b = bilinear(depths, 1, ya, xa, height, width), bilinear(depths, 2, yb, xb, height, width)
-            before = bilinear(depths, 0, ya - path[0, y, x], xa - path[1, y, x], height, width)
-            after = bilinear(depths, 3, yb + path[4, y, x], xb + path[5, y, x], height, width)
-            leaving = monotone_slope(b - a, a - before, ratio_before) - (b - a)
-            arriving = monotone_slope(b - a, after - b, ratio_after) - (b - a)
-            out[y, x] = mix(a, b, s) + s * (ONE - s) * ((ONE - s) * leaving - s * arriving)
+            a, b = bilinear(depths, 1, ya, xa, rows, columns), bilinear(depths, 2, yb, xb, rows, columns)
+            out[j, i] = mix(a, b, s)
+            if min(a, b) < NEAR and max(a, b) > -NEAR:
+                before = bilinear(depths, 0, ya - path[0, y, x], xa - path[1, y, x], rows, columns)
+                after = bilinear(depths, 3, yb + path[4, y, x], xb + path[5, y, x], rows, columns)
+                leaving = monotone_slope(b - a, a - before, ratio_before) - (b - a)
+                arriving = monotone_slope(b - a, after - b, ratio_after) - (b - a)
+                out[j, i] += s * (ONE - s) * ((ONE - s) * leaving - s * arriving)
 
 
 @kernel
@@ -85,16 +92,14 @@ def vote(height: Index, width: Index, padded: Planes, image: Planes, sharpness: 
 
 @kernel
 def look_up(
-    height: Index, width: Index, image: Planes, bins: Index, rows: Index, columns: Index, table: Planes, per_row: Real,
-    per_column: Real, out: Planes,
+    height: Index, width: Index, count: Index, image: Planes, bins: Index, rows: Index, columns: Index, table: Planes,
+    per_row: Real, per_column: Real, out: Planes,
 ) -> None:  # fmt: skip
     """A table over intensity (0 to 1) and position, read at each pixel."""
     for y in range(first_row(), height, row_step()):
         for x in range(first_column(), width, column_step()):
-            darker, brighter, share = cell(image[y, x] * float32(bins - 1), bins)
             row, column = float32(y) * per_row, float32(x) * per_column
-            dark, bright = (
-                bilinear(table, darker, row, column, rows, columns),
-                bilinear(table, brighter, row, column, rows, columns),
-            )
-            out[y, x] = mix(dark, bright, share)
+            for plane in range(count):
+                darker, brighter, share = cell(image[plane, y, x] * float32(bins - 1), bins)
+                dark = bilinear(table, darker, row, column, rows, columns)
+                out[plane, y, x] = mix(dark, bilinear(table, brighter, row, column, rows, columns), share)

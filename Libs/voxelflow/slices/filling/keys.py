@@ -40,11 +40,12 @@ class Runs:
     uniform: np.ndarray
     flat: np.ndarray
     strays: int
+    solid_share: float  # of the voxels, in runs that are not uniform
 
     @classmethod
     def of(cls, inside: np.ndarray, spacing: Sequence[float], axis: int) -> "Runs":
         slices, in_plane = np.moveaxis(inside, axis, 0), np.delete(spacing, axis)
-        areas = np.count_nonzero(slices, (1, 2))
+        areas = np.array([np.count_nonzero(plane) for plane in slices])
         tiny = areas < min(SPECK, 0.02 * areas.max())
         starts, stops = _stretches(areas > 0)
         stray = np.zeros(len(areas), bool)
@@ -59,7 +60,8 @@ class Runs:
         flatness = np.where(uniform, 0, (stops - starts) * step / (widths * in_plane).min(1))
         flat = flatness <= (FLATTISH if (flatness <= FLATTISH).all() else FLAT)
         flat &= [not tiny[start:stop].all() for start, stop in zip(starts, stops, strict=True)]
-        return cls(axis, occupied, starts, stops, uniform, flat, int(areas[stray].sum()))
+        solid_share = np.add.reduceat(areas * occupied, starts)[~uniform].sum() / areas.sum()
+        return cls(axis, occupied, starts, stops, uniform, flat, int(areas[stray].sum()), solid_share)
 
     @property
     def thickness(self) -> float:

@@ -8,12 +8,14 @@ import numpy as np
 from scipy import ndimage
 
 from voxelflow.runtime import Runtime
-from voxelflow.segmentation.strokes import bounding_box
-from voxelflow.slices.filling.cues import image_cues
+from voxelflow.segmentation.strokes import Box, bounding_box
+from voxelflow.slices.distances import signed_distance
+from voxelflow.slices.filling.cues import appearance, carried_contours
 from voxelflow.slices.filling.guide import Guide
-from voxelflow.slices.filling.keys import Keys
+from voxelflow.slices.filling.keys import SPECK, Keys
+from voxelflow.slices.filling.scale import coarsened, enlarged, reduced
 from voxelflow.slices.filling.shapes import Shapes
-from voxelflow.slices.processor import Processor
+from voxelflow.slices.processor import CPU, Processor
 
 MARGIN = 10  # pixels that a segment may bulge beyond its contours
 CERTAIN = 8.0
@@ -22,17 +24,18 @@ SHAPE, RIDGE, BULGE, MEMBERSHIP, APPEARANCE, BIAS = 2.5, 0.9, 0.7, 1.3, 0.8, -0.
 LEAST_OVERLAP = 0.3
 
 
-class _Carried(NamedTuple):
-    """What the carried contours would change in one gap's scores."""
+class _Gap(NamedTuple):
+    """`scores` views the gap and its two knots. The shapes' part, and how carrying would change it, are coarse."""
 
     scores: np.ndarray
-    change: np.ndarray
-    misses: tuple[float, ...]
+    shaped: np.ndarray
+    change: np.ndarray | float = 0.0
+    misses: tuple[float, ...] = (0.0, 0.0)
 
 
-def box_around(inside: np.ndarray, margins: Sequence[int]) -> tuple[slice, ...]:
-    sides = zip(bounding_box(inside), margins, strict=True)
-    return tuple(slice(max(side.start - margin, 0), side.stop + margin) for side, margin in sides)
+def box_around(inside: np.ndarray, margins: Sequence[int]) -> Box:
+    sides = zip(bounding_box(inside), margins, inside.shape, strict=True)
+    return tuple(slice(max(side.start - margin, 0), min(side.stop + margin, size)) for side, margin, size in sides)
 
 
 @dataclass(frozen=True)
@@ -46,38 +49,54 @@ class Scorer:
         inside, channels = np.moveaxis(inside, keys.axis, 0), np.moveaxis(channels, 1 + keys.axis, 1)
         in_plane = np.delete(spacing, keys.axis)
         steps = (np.array([spacing[keys.axis], *in_plane]) / in_plane.min()).tolist()
-        shapes = Shapes(inside, keys.knots, steps, self.processor, self.runtime)
-        guide = Guide.of(channels[:, keys.knots], shapes.depths) if len(channels) and self.image_weight else None
+        depths = np.stack(self.runtime.map(lambda knot: signed_distance(inside[knot], steps[1:]), keys.knots.tolist()))
+        guide = Guide.of(channels[:, keys.knots], depths) if len(channels) and self.image_weight else None
+        coarse, side = coarsened(depths)
+        steps[0] /= side
+        shapes = Shapes(coarse, keys.knots, steps, self.processor, self.runtime)
         scores = np.full(inside.shape, np.nan, np.float32)
-        scores[keys.knots] = SHAPE * _firmness(shapes.depths, 0)
+        scores[keys.knots] = SHAPE * _firmness(depths, 0)
 
-        def score(gap: int) -> _Carried | None:
-            first, last = keys.knots[gap : gap + 2].tolist()
+        def begin(gap: int) -> _Gap:
+            (first, last), ends = keys.knots[gap : gap + 2].tolist(), slice(gap, gap + 2)
             s = np.arange(1, last - first, dtype=np.float32)[:, None, None] / (last - first)
-            distance, ends = np.sqrt(s * (1 - s)) * (last - first) * steps[0], shapes.depths[gap : gap + 2]
-            between = scores[first + 1 : last]
-            between[:] = SHAPE * _firmness(shapes.between(gap), distance)
+            distance = np.sqrt(s * (1 - s)) * (last - first) * steps[0]
+            box = box_around(coarse[ends].max(0) > 0, [-(-MARGIN // side)] * 2)
+            covered = [slice(part.start * side, part.stop * side) for part in box]
+            shaped, own = SHAPE * _firmness(shapes.between(gap, box), distance), scores[first : last + 1, *covered]
+            scores[first + 1 : last], own[1:-1] = -CERTAIN, 0
             if guide is None:
-                return None
-            reached = np.maximum(between.max(0), ends.max(0)) > 0
-            box = (slice(None), *box_around(reached, (MARGIN, MARGIN)))
-            image = guide.image(channels[:, first : last + 1][:, *box])
-            cues = image_cues(self.processor, image, ends[box], guide.noise, steps)
-            carried = BULGE * _firmness(cues.bulge, distance) + MEMBERSHIP * cues.membership + BIAS
+                return _Gap(own, shaped)
+            image = guide.image(channels[:, first : last + 1, *covered])
+            odds = appearance(self.processor, image, depths[ends, *covered], steps[1:])
+            own[1:-1] = self.image_weight * APPEARANCE * odds
+            cues = carried_contours(self.processor, reduced(image, side), coarse[ends, *box], guide.noise / side, steps)
+            change = BULGE * _firmness(cues.bulge, distance) + MEMBERSHIP * cues.membership + BIAS / side
             # These take the shapes' place, except for their thin parts, which carrying blurs away.
-            carried += (RIDGE - 1) * between[box] - RIDGE * ndimage.gaussian_filter(
-                between[box], (0, 1.5, 1.5), truncate=2.5
-            )
-            between[box] += self.image_weight * APPEARANCE * cues.appearance
-            return _Carried(between[box], min(cues.overlap / LEAST_OVERLAP, 1) * carried, cues.misses)
+            change += (RIDGE - 1) * shaped - RIDGE * CPU.doubled(CPU.smoothed(CPU.halved(shaped)), shaped.shape)
+            return _Gap(own, shaped, min(cues.overlap / LEAST_OVERLAP, 1) * change, cues.misses)
 
-        if found := [carried for carried in self.runtime.map(score, keys.gaps) if carried]:
-            # Carried contours count only if they predict the next key slice better than contours left in place.
-            moved, unmoved = np.sum([carried.misses for carried in found], 0) + 1e-3
-            trust = float(np.clip((1.1 - moved / unmoved) / 0.2, 0, 1)) * min(self.image_weight, 1)
-            for carried in found:
-                carried.scores[...] += trust * carried.change
+        def finish(gap: _Gap) -> None:
+            gap.scores[1:-1] += enlarged(gap.shaped + trust * gap.change, side, gap.scores.shape)
+            _drop_specks(gap.scores, least)
+
+        gaps = self.runtime.map(begin, keys.gaps)
+        # Carried contours count only if they predict the next key slice better than contours left in place.
+        moved, unmoved = np.sum([(1e-3, 1e-3), *(gap.misses for gap in gaps)], 0)
+        trust = float(np.clip((1.1 - moved / unmoved) / 0.2, 0, 1)) * min(self.image_weight, 1)
+        least = min(SPECK, 0.01 * np.count_nonzero(inside))
+        self.runtime.map(finish, gaps)
         return np.moveaxis(scores, 0, keys.axis)
+
+
+def _drop_specks(scores: np.ndarray, least: float) -> None:
+    """Small pieces that touch neither end. Larger ones stay: on thick slices, a slanted vessel is a row of them."""
+    pieces, count = ndimage.label(positive := scores > 0)
+    numbers = pieces[positive]
+    speck = np.bincount(numbers, minlength=count + 1) < least
+    speck[pieces[[0, -1]]] = speck[0] = False
+    if speck.any():
+        scores[speck[pieces]] = -1
 
 
 def _firmness(depth: np.ndarray, distance: np.ndarray | float) -> np.ndarray:

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import ndimage
 
-from voxelflow.slices.filling.keys import SPECK, THICKEST_CROSSING, Keys, crossing_keys, stacked_runs
-from voxelflow.slices.filling.oblique import Frame, NotParallelError, oblique_frame
+from voxelflow.slices.filling.keys import THICKEST_CROSSING, Keys, crossing_keys, stacked_runs
+from voxelflow.slices.filling.oblique import TILTED_SHARE, Frame, NotParallelError, oblique_frame
 from voxelflow.slices.filling.scores import CERTAIN, MARGIN, Scorer
 
 
@@ -33,7 +32,6 @@ def segment_scores(
             np.moveaxis(scores, keys.axis, 0)[keys.drawn] = -np.inf
         remarks = _remarks(layout[0], scores) if len(layout) == 1 else []
     scores[inside] = CERTAIN
-    _drop_specks(scores, inside)
     return scores, remarks
 
 
@@ -49,17 +47,9 @@ def _remarks(keys: Keys, scores: np.ndarray) -> list[str]:
     return remarks
 
 
-def _drop_specks(scores: np.ndarray, inside: np.ndarray) -> None:
-    """Larger loose pieces stay: on thick slices, a slanted vessel is a row of them."""
-    pieces, count = ndimage.label(positive := scores > 0)
-    speck = np.bincount(pieces[positive], minlength=count + 1) < min(SPECK, 0.01 * np.count_nonzero(inside))
-    speck[pieces[inside]] = speck[0] = False
-    scores[speck[pieces]] = -1
-
-
 def _layout(inside: np.ndarray, spacing: Sequence[float], axis: int | None) -> Frame | list[Keys]:
     runs = stacked_runs(inside, spacing, axis)
-    if runs is None or not runs.uniform.all():
+    if runs is None or runs.solid_share >= TILTED_SHARE:
         crossing = crossing_keys(inside) if runs is None or (runs.stops - runs.starts).max() > THICKEST_CROSSING else []
         if any(keys.gaps and axis in (None, keys.axis) for keys in crossing):
             return [

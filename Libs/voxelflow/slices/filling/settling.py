@@ -1,5 +1,6 @@
 """All segments' scores turned into labels by the max-flow solver."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,7 +9,8 @@ import numpy as np
 from voxelflow.compiled import kernel_input
 from voxelflow.options import SolverOptions
 from voxelflow.runtime import Runtime
-from voxelflow.segmentation.edges import add_squared_slope
+from voxelflow.segmentation.edges import VOXELS_PER_TASK, add_squared_slope
+from voxelflow.slices.filling.guide import finite
 from voxelflow.slices.options import FillOptions
 from voxelflow.solver.arithmetic import TILE
 from voxelflow.solver.engine import minimise
@@ -18,6 +20,7 @@ from voxelflow.solver.tiles import TileGrid
 
 LEAST_ODDS = -3.0  # a segment is not offered where it is less likely than this throughout a tile
 LEAST_BACKGROUND = 1e-3
+SAMPLED_VOXELS = 20_000
 SMOOTHNESS = 0.15  # more wears thin structures away
 
 
@@ -29,15 +32,22 @@ class Claim:
     rows: np.ndarray
 
     @classmethod
-    def of(cls, grid: TileGrid, scores: np.ndarray, corner: Sequence[int]) -> "Claim":
+    def of(cls, grid: TileGrid, scores: np.ndarray, corner: Sequence[int], runtime: Runtime) -> "Claim":
         first, before = np.divmod(corner, grid.sides)
-        after = -(before + scores.shape) % grid.sides
-        padded = np.pad(scores, np.transpose([before, after]), constant_values=-np.inf)
-        counts = np.floor_divide(padded.shape, grid.sides)
-        blocks = padded.reshape(np.ravel([counts, grid.sides], "F")).transpose(0, 2, 4, 1, 3, 5)
-        chosen = np.nonzero((blocks > LEAST_ODDS).any((3, 4, 5)))
-        odds = np.exp(np.minimum(blocks[chosen].reshape(-1, TILE), 30))
-        return cls(np.asarray(np.ravel_multi_index(np.add(chosen, first[:, None]), grid.counts)), odds / (1 + odds))
+        counts = -(-(before + scores.shape) // grid.sides)
+        depth, height, width = grid.sides
+
+        def layer(k: int) -> tuple[np.ndarray, np.ndarray]:
+            start, skipped = max(k * depth - before[0], 0), max(before[0] - k * depth, 0)
+            part = scores[start : start + depth - skipped]
+            padded = np.full(np.multiply((1, *counts[1:]), grid.sides), -np.inf, np.float32)
+            padded[skipped:, before[1] :, before[2] :][tuple(map(slice, part.shape))] = part
+            blocks = padded.reshape(depth, counts[1], height, counts[2], width)
+            j, i = np.nonzero(blocks.max(0).max(1).max(2) > LEAST_ODDS)
+            odds = np.exp(np.minimum(blocks[:, j, :, i].reshape(-1, TILE), 30))
+            return np.ravel_multi_index((first[0] + k, first[1] + j, first[2] + i), grid.counts), odds / (1 + odds)
+
+        return cls(*map(np.concatenate, zip(*runtime.map(layer, range(counts[0])), strict=True)))
 
     def give_way_to(self, inner: "Claim") -> None:
         """For a segment drawn inside this one, on other slices: deep inside, this one would always be the surer."""
@@ -80,20 +90,32 @@ def settle(
     """Label `n` of the solution is the `n`-th claim, counting from 1."""
     grid = TileGrid(channels.shape[1:])
     scale = inverse_spacing(tuple(step / min(spacing) for step in spacing))
-    field = _edge_field(channels, scale) if len(channels) and options.image_weight else None
+    field = _edge_field(channels, scale, runtime) if len(channels) and options.image_weight else None
     weight = SMOOTHNESS * options.smoothness
     terms = [Term(members, weight, scale, field) for members in np.eye(1 + len(claims))[1:]]
     solver = SolverOptions(device=options.device, tol=0.05, max_iterations=200)
     return minimise(Problem(grid, ClaimCosts(grid, claims), simplified(terms), [], None), solver, runtime)
 
 
-def _edge_field(channels: np.ndarray, scale: Sequence[float]) -> Field:
+def _edge_field(channels: np.ndarray, scale: Sequence[float], runtime: Runtime) -> Field:
     """From 1 where the image is flat, towards 0 on edges that are much steeper than its usual slope."""
-    slopes = np.zeros(channels.shape[1:], np.float32)
-    for channel in channels:
-        image = np.nan_to_num(channel.astype(np.float32, order="C"), copy=False, posinf=0, neginf=0)
-        changes = abs(np.diff(image.ravel()[: image.size // 2 * 2].reshape(-1, 2)[:: image.size // 20_000 | 1]))
-        if changes.any():
-            per_level = np.divide(scale, np.median(changes[changes > 0]) * len(channels) ** 0.5, dtype=np.float32)
-            add_squared_slope(kernel_input(image, np.float32), 0, tuple(per_level), slopes)
-    return Field.of(1 / (1 + np.sqrt(slopes, out=slopes)))
+    field = np.zeros(channels.shape[1:], np.float32)
+    usual = [_usual_change(channel) * len(channels) ** 0.5 for channel in channels]
+
+    def fill(start: int, stop: int) -> float:
+        part = field[start:stop]
+        for channel, change in zip(channels, usual, strict=True):
+            image = kernel_input(finite(channel[start : stop + 1]), np.float32)
+            add_squared_slope(image, 0, tuple(np.divide(scale, change, dtype=np.float32)), part)
+        np.reciprocal(1 + np.sqrt(part), out=part)
+        return float(part.sum())
+
+    total = sum(runtime.map_ranges(fill, len(field), max(VOXELS_PER_TASK // field[0].size, 4)))
+    return Field(field, 1.0, total / field.size)
+
+
+def _usual_change(channel: np.ndarray) -> float:
+    """Between neighbours in a row that differ. Infinite if none do."""
+    stride = math.ceil((channel.size / SAMPLED_VOXELS) ** 0.5)
+    changes = abs(np.diff(finite(channel[::stride, ::stride]).astype(np.float32)))
+    return float(np.median(changes[changes > 0])) if changes.any() else np.inf

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import ndimage
 
 from voxelflow.runtime import Runtime
+from voxelflow.segmentation.strokes import Box, box_shape
 from voxelflow.slices.blending import path_through
 from voxelflow.slices.filling import kernels
 from voxelflow.slices.processor import Processor
@@ -15,55 +15,49 @@ from voxelflow.slices.splines import swing_shares
 
 DEPTH_RANGE = 10  # pixels; registration expects values of about 1
 DOUBT = 0.4
+FAR = 6  # pixels
 LEAST_AREA = 0.9  # of the smaller contour
-WARPS = (0, 2, 4)
-
-
-def signed_distance(inside: np.ndarray, pixel: Sequence[float]) -> np.ndarray:
-    """Positive inside. A contour that fills its slice is taken to end just beyond the border."""
-    if inside.all():
-        return signed_distance(np.pad(inside, 1), pixel)[1:-1, 1:-1]
-    depth = ndimage.distance_transform_edt(inside, pixel) - ndimage.distance_transform_edt(~inside, pixel)
-    return (depth - np.sign(depth) * min(pixel) / 2).astype(np.float32)
+NEAR_WARPS, FAR_WARPS = (0, 2), (0, 2, 4)
 
 
 class Shapes:
-    """The contours on the slices `knots`. Lengths are in units of the smaller side of a pixel."""
+    """`depths` are the signed distances on the slices `knots`, in units of the smaller side of a pixel."""
 
     def __init__(
-        self, inside: np.ndarray, knots: np.ndarray, spacing: Sequence[float], processor: Processor, runtime: Runtime
+        self, depths: np.ndarray, knots: np.ndarray, spacing: Sequence[float], processor: Processor, runtime: Runtime
     ) -> None:
-        self.knots, self.spacing, self.processor = knots, spacing, processor
-        self.depths = np.stack(runtime.map(lambda knot: signed_distance(inside[knot], spacing[1:]), knots.tolist()))
+        self.depths, self.knots, self.spacing, self.processor = depths, knots, spacing, processor
+        self.planes = processor.upload(depths)
+        self.halved = processor.halved(self.planes) / DEPTH_RANGE
         self.motions = dict(enumerate(runtime.map(self._motion, range(len(knots) - 1))))
 
     def _motion(self, gap: int) -> Planes:
+        """At half size."""
         length = float(self.knots[gap + 1] - self.knots[gap]) * self.spacing[0]
         first, second = self.depths[gap : gap + 2]
         # The user joined these contours, so they may move at least as far as they are apart.
-        length = max(
-            length,
-            4 * float(np.maximum(-first[second > 0].max(), -second[first > 0].max()) + min(first.max(), second.max())),
-        )
-        registration = Registration(self.processor, [length / side for side in self.spacing[1:]], 1.0, MIDDLE, WARPS)
-        pair = self.processor.upload(self.depths[gap : gap + 2] / DEPTH_RANGE)
-        return registration.descent(registration.pyramid(pair), DOUBT)
+        apart = max(-first[second > 0].max(), -second[first > 0].max()) + min(first.max(), second.max())
+        sides = [max(length, 4 * float(apart)) / side / 2 for side in self.spacing[1:]]
+        registration = Registration(self.processor, sides, 1.0, MIDDLE, FAR_WARPS if apart > FAR else NEAR_WARPS)
+        return registration.descent(registration.pyramid(self.halved[gap : gap + 2]), DOUBT)
 
-    def between(self, gap: int) -> np.ndarray:
-        """The signed distances on the slices strictly between two knots."""
+    def between(self, gap: int, box: Box) -> np.ndarray:
+        """The signed distances within `box`, on the slices strictly between two knots."""
         processor, near = self.processor, np.arange(gap - 1, gap + 3).clip(0, len(self.knots) - 1)
-        depths, path = processor.upload(self.depths[near]), path_through(processor, self.motions, gap)
+        path = processor.doubled(2 * path_through(processor, self.motions, gap), self.depths.shape)
         before, length, after = np.diff(self.knots[near]).tolist()
         # Chords through the neighbouring knots: a spline's slopes would magnify the jitter of close ones.
         slopes = np.array([[-1, 0, 1, 0], [0, -1, 0, 1]]) * length / np.array([[before + length], [length + after]])
         swings = np.where([[before], [after]], slopes - [0, -1, 1, 0], 0)
+        swings = processor.upload(swing_shares(np.arange(1, length) / length).T @ swings)
         ratios = [length / beyond if beyond else 0.0 for beyond in (before, after)]
-        out = processor.empty(length - 1, depths.shape)
-        for step, plane in enumerate(out, 1):
-            swing = processor.upload(swing_shares(s := step / length) @ swings)
-            processor.run(kernels.morph, plane.shape, depths, path, s, swing, *ratios, plane)
+        out, depths = processor.empty(length - 1, box_shape(box)), self.planes[near]
+        place = (box[0].start, box[1].start, *depths.shape[1:])
+        for step, plane in enumerate(out):
+            s = (step + 1) / length
+            processor.run(kernels.morph, plane.shape, *place, depths, path, s, swings[step], *ratios, plane)
         between = processor.download(out)
-        least = int(LEAST_AREA * np.count_nonzero(self.depths[gap : gap + 2] > 0, (1, 2)).min())
+        least = int(LEAST_AREA * min(np.count_nonzero(depth > 0) for depth in self.depths[gap : gap + 2]))
         for plane in between if least else ():
             # The slightest misfit would wipe out walls one pixel thick.
             if np.count_nonzero(plane > 0.25) < least:
