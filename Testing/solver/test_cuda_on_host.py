@@ -1,6 +1,7 @@
 """The CUDA back end without a GPU. `Testing/gpu` has the tests that need one."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -44,6 +45,21 @@ def test_sparse_tiles_and_warm_starts_give_the_same_in_any_thread_order(gpu, gro
     assert np.array_equal(forwards.memberships, solve(costs, 0.3, **keywords).memberships)
     assert (forwards.device, forwards.device_reason) == ("cuda", "the GPU agreed with the CPU on a test problem")
     assert forwards.energy == pytest.approx(solve(costs, 0.3, **keywords, device="cpu").energy, rel=1e-5)
+
+
+def test_solves_at_once_take_turns_to_launch(gpu, monkeypatch):
+    costs, launching, launch = blobs((17, 25, 40), 4, noise=0.5)[0], [], gpu.launch
+
+    def alone(*arguments):
+        launching.append(arguments)
+        assert len(launching) == 1
+        launch(*arguments)
+        launching.clear()
+
+    monkeypatch.setattr(gpu, "launch", alone)
+    with ThreadPoolExecutor(3) as pool:
+        first, *others = pool.map(lambda _: solve(costs, 0.3, max_iterations=8, device="cuda").memberships, range(3))
+    assert all(np.array_equal(first, other) for other in others)
 
 
 @pytest.mark.parametrize("architecture", ["sm_61", "sm_90"])

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import threading
 import types
 import warnings
 from collections.abc import Sequence
@@ -18,6 +19,9 @@ from voxelflow.solver.state import State
 
 CHANGING = ("membership", "flux", "matrices", "multiplier")
 TILES_PER_MEASUREMENT = 8192
+# A kernel's first launch parses its source, which two threads cannot do at once before Python 3.11.8 and 3.12.2.
+# Later launches only queue work, so taking turns costs little.
+LAUNCHING = threading.Lock()
 
 
 @functools.cache
@@ -64,7 +68,8 @@ class CudaBackend:
         named, code = self.arrays | others | {"tiles": tiles}, kernel.__code__
         arguments = [named[name] for name in code.co_varnames[: code.co_argcount]]
         blocks = len(tiles) * cuda_kernels.BLOCKS_PER_TILE
-        self.device.launch(translated()[kernel.__name__], blocks, cuda_kernels.THREADS, arguments)
+        with LAUNCHING:
+            self.device.launch(translated()[kernel.__name__], blocks, cuda_kernels.THREADS, arguments)
 
     def iterate(self, tiles: np.ndarray, relaxations: np.ndarray, paces: tuple[float, float]) -> None:
         uploaded = self.device.upload(tiles)
