@@ -1,11 +1,8 @@
-"""Phase filtering on a real GPU. These tests need only NumPy, SciPy, numba, CuPy and pytest."""
-
 import numpy as np
 import pytest
 
 from support.phase_scenes import head, wrap
 from voxelflow import filter_phase
-from voxelflow.solver.devices import probe_gpu
 
 
 @pytest.mark.parametrize(
@@ -20,9 +17,6 @@ from voxelflow.solver.devices import probe_gpu
     ],
 )
 def test_the_gpu_filters_as_the_cpu_does(options):
-    works, reason = probe_gpu()
-    if not works and "disagreed" not in reason:
-        pytest.skip(reason)
     scene = head(np.random.default_rng(0), shape=(4, 96, 96), air=15)
     on_gpu, on_cpu = (
         filter_phase(scene.signal, spacing=scene.spacing, device=device, **options) for device in ("cuda", "cpu")
