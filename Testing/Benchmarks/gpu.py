@@ -66,19 +66,19 @@ def solver(shape, where):
 def features(shape, where):
     image, seeds, truth = phantoms.large_scan(shape, LABELS)
     yield f"segment: {seconds(voxelflow.segment, image, seeds, **where):.3f} s (aim: 0.5)"
-    session, inside = voxelflow.Session(image, **where), iter(np.argwhere(truth == 1)[:: truth.size // 200])
+    session, inside = voxelflow.Session(image, **where), iter(np.array_split(np.argwhere(truth == 1), 5)[1:])
     session.update(seeds)
 
     def stroke():
-        seeds[tuple(next(inside))] = 1
+        seeds[tuple(next(inside)[:20].T)] = 1
         session.update(seeds)
 
     yield f"update: {seconds(stroke):.3f} s (aim: 0.1)"
-    signal = phase_scenes.chirp(np.random.default_rng(0), size=2 * shape[0]).signal
+    signal = phase_scenes.head(np.random.default_rng(0), shape=shape, spacing=(1, 1, 1)).signal
     for function, arguments, spacing in (
         (voxelflow.interpolate_slices, [image[::4]], (4, 1, 1)),
         (voxelflow.fill_between_slices, [every(4, truth), image], (1, 1, 1)),
-        (voxelflow.filter_phase, [signal], (0.5, 0.5)),
+        (voxelflow.filter_phase, [signal], (1, 1, 1)),
     ):
         yield f"{function.__name__}: {seconds(function, *arguments, spacing=spacing, **where):.3f} s"
 

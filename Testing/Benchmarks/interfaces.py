@@ -2,7 +2,8 @@
 
 Usage: PYTHONPATH=Libs:MaxFlowSeg:SliceInterp:PhaseFilter:Testing python Testing/Benchmarks/interfaces.py [FEATURE ...]
 Prints a Markdown table of seconds and peak memory. Each figure has a process to itself, and follows a run on the small
-input, so that it leaves compilation out. Needs Linux.
+input, so that its time leaves out compilation, and for the library and Slicer also start-up. Compiling raises a
+process's peak memory, so take the figures of a second run. Needs Linux.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -91,15 +93,18 @@ def library(feature, files):
     }[feature]
 
 
-def command_line(feature, files):
-    """The whole process, from start-up to the written files."""
+def process(words, folder=None):
     script = "import sys; from voxelflow.cli.main import main; assert not main(sys.argv[1:]); "
     script += "print(open('/proc/self/status').read())"
-    command = [sys.executable, "-c", script, *FEATURES[feature][1].format(*(file.name for file in files)).split(), "-q"]
-    paths = {"PYTHONPATH": str(Path(voxelflow.__file__).parents[1])}
-    return lambda: subprocess.run(
-        command, cwd=files[0].parent, env=os.environ | paths, capture_output=True, text=True, check=True
-    )
+    variables = os.environ | {"PYTHONPATH": str(Path(voxelflow.__file__).parents[1])}
+    command = [sys.executable, "-c", script, *words]
+    return subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True, check=True)
+
+
+def command_line(feature, files):
+    """The whole process, from start-up to the written files."""
+    line = FEATURES[feature][1].format(*(file.name for file in files))
+    return lambda: process([*line.split(), "-q"], files[0].parent)
 
 
 def slicer_logic(feature, files):
@@ -153,6 +158,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("features", nargs="*", help=", ".join(FEATURES))
     features = parser.parse_args().features or FEATURES
+    print(f"voxelflow --help: {timeit.timeit(lambda: process(['--help']), number=5) / 5:.2f} s\n")
     with contextlib.ExitStack() as stack:
         folders = [Path(stack.enter_context(tempfile.TemporaryDirectory())) for _ in range(2)]
         for folder, times in zip(folders, (1, 10), strict=True):
