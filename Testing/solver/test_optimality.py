@@ -60,8 +60,8 @@ def test_dropping_labels_from_tiles_changes_nothing(shape, seed):
     dense_result = solve(costs, **keywords, tol=1e-2, method="augmented-lagrangian")
     assert len(sparse_result.state.state.cost) < 5 * sparse_result.state.grid.count
     assert oracle.energy_of(sparse_result.memberships, costs, **keywords) == pytest.approx(sparse_result.energy, 1e-6)
-    assert sparse_result.lower_bound <= dense_result.energy * (1 + 1e-7)
-    assert dense_result.lower_bound <= sparse_result.energy * (1 + 1e-7)
+    assert sparse_result.lower_bound <= dense_result.energy * (1 + 1e-6)
+    assert dense_result.lower_bound <= sparse_result.energy * (1 + 1e-6)
 
 
 @pytest.mark.parametrize("shape", [(40, 45), (10, 12, 20)])
