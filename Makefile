@@ -31,7 +31,7 @@ benchmarks: .venv/benchmarks
 	for job in interpolation filling fine_filling large; do $(BENCH)/thick_slices.py $$job --data $(DATA) || exit; done
 	for job in phase methods thick brain large; do $(BENCH)/phase.py $$job --data $(DATA) || exit; done
 	for job in stages peer anatomies; do $(BENCH)/atlas.py $$job --data $(DATA) || exit; done
-	for job in shipped left_out rescan changed absent; do $(BENCH)/cord.py $$job --data $(DATA) || exit; done
+	for job in shipped left_out rescan changed absent alone; do $(BENCH)/cord.py $$job --data $(DATA) || exit; done
 	$(BENCH)/contrast.py inversion --data $(DATA)
 
 smoke:

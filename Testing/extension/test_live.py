@@ -137,8 +137,10 @@ def test_an_accident_mid_solve_gives_one_message_and_the_next_try_works(
     shown("Core")
     layer = case.segmentation.GetSegmentation().GetNthSegment(0).GetRepresentation("Binary labelmap")
     strokes = np.array(layer.GetPointData().GetScalars())
+    os.kill(pid := live.worker.pid, signal.SIGSTOP)  # or the solve might end before the accident
     live.initialize(editor.GetSegmentEditorNode())
     accident(case, live)
+    os.kill(pid, signal.SIGCONT)
     follow(live, lambda: not live.active)
     live.poll()
     assert len(errors) == 1

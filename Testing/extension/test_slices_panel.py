@@ -147,8 +147,10 @@ def test_the_interface_answers_and_cancels_while_the_worker_is_stuck(user, deskt
 )
 def test_an_accident_gives_one_message_and_the_next_try_works(user, desktop, slices, thick, accident, message):
     desktop.wait(lambda: not user.worker.busy)
+    os.kill(pid := user.worker.pid, signal.SIGSTOP)  # or the job might end before the accident
     user.click("Apply")
     accident(user, thick)
+    os.kill(pid, signal.SIGCONT)
     user.settle()
     assert [message in error for error in desktop.errors] == [True]
     assert not slicer.util.getNodes("*interpolated*")

@@ -152,7 +152,7 @@ def test_ctrl_c_keeps_the_earlier_results(command, moment, capfd, monkeypatch):
         if data and str(path).startswith("out"):
             path.write_text("earlier work")
     owner, name = (sitk.ImageFileReader, "Execute") if moment == "reading" else (Path, "replace")
-    monkeypatch.setattr(owner, name, lambda *_: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(owner, name, lambda *_: signal.default_int_handler(signal.SIGINT, None))
     assert refusal(command, capfd, 130) == "voxelflow: interrupted"
 
 

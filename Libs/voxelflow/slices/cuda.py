@@ -1,7 +1,6 @@
 """The plane kernels on a GPU: a block of threads for each row."""
 
 import functools
-import threading
 import types
 import warnings
 from collections.abc import Callable
@@ -15,9 +14,9 @@ from numpy import int32
 from voxelflow.slices import registration_kernels
 from voxelflow.slices.processor import Processor
 from voxelflow.slices.sampling_kernels import Planes
+from voxelflow.solver.cuda import LAUNCHING
 
 THREADS = 256
-TRANSLATING = threading.Lock()  # neither the cache nor the warning filter of `translated` suits two threads
 # cupyx.jit sees numba's decorators in the source, and rightly ignores them.
 warnings.filterwarnings("ignore", "Decorator (kernel|helper) may not supported in JIT")
 
@@ -73,9 +72,8 @@ class CudaProcessor(Processor):
         typed = (
             scalars[type(value)](value) if type(value) in scalars else value for value in (*shape[-2:], *arguments)
         )
-        with TRANSLATING:
-            translation = translated(kernel)
-        self.launch(translation, shape[-2], tuple(typed))
+        with LAUNCHING:
+            self.launch(translated(kernel), shape[-2], tuple(typed))
 
     def launch(self, kernel: Any, blocks: int, arguments: tuple[Any, ...]) -> None:
         kernel((blocks,), (THREADS,), arguments)
