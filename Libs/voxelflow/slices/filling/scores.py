@@ -1,7 +1,7 @@
 """One segment's log odds between its key slices."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ CERTAIN = 8.0
 # Weights from a logistic regression on real scans; docs/slices.md credits them.
 SHAPE, RIDGE, BULGE, MEMBERSHIP, APPEARANCE, BIAS = 2.5, 0.9, 0.7, 1.3, 0.8, -0.4
 LEAST_OVERLAP = 0.3
+THREADED_PIXELS = 10_000  # on smaller slices, threads mostly wait for the GIL
 
 
 class _Gap(NamedTuple):
@@ -47,13 +48,14 @@ class Scorer:
     def scores(self, inside: np.ndarray, channels: np.ndarray, spacing: Sequence[float], keys: Keys) -> np.ndarray:
         """Shaped like `inside`. Slices outside the gaps and knots hold NaN. `channels` may be empty."""
         inside, channels = np.moveaxis(inside, keys.axis, 0), np.moveaxis(channels, 1 + keys.axis, 1)
+        runtime = self.runtime if inside[0].size >= THREADED_PIXELS else replace(self.runtime, threads=1)
         in_plane = np.delete(spacing, keys.axis)
         steps = (np.array([spacing[keys.axis], *in_plane]) / in_plane.min()).tolist()
-        depths = np.stack(self.runtime.map(lambda knot: signed_distance(inside[knot], steps[1:]), keys.knots.tolist()))
+        depths = np.stack(runtime.map(lambda knot: signed_distance(inside[knot], steps[1:]), keys.knots.tolist()))
         guide = Guide.of(channels[:, keys.knots], depths) if len(channels) and self.image_weight else None
         coarse, side = coarsened(depths)
         steps[0] /= side
-        shapes = Shapes(coarse, keys.knots, steps, self.processor, self.runtime)
+        shapes = Shapes(coarse, keys.knots, steps, self.processor)
         scores = np.full(inside.shape, np.nan, np.float32)
         scores[keys.knots] = SHAPE * _firmness(depths, 0)
 
@@ -80,12 +82,12 @@ class Scorer:
             gap.scores[1:-1] += enlarged(gap.shaped + trust * gap.change, side, gap.scores.shape)
             _drop_specks(gap.scores, least)
 
-        gaps = self.runtime.map(begin, keys.gaps)
+        gaps = runtime.map(begin, keys.gaps)
         # Carried contours count only if they predict the next key slice better than contours left in place.
         moved, unmoved = np.sum([(1e-3, 1e-3), *(gap.misses for gap in gaps)], 0)
         trust = float(np.clip((1.1 - moved / unmoved) / 0.2, 0, 1)) * min(self.image_weight, 1)
         least = min(SPECK, 0.01 * np.count_nonzero(inside))
-        self.runtime.map(finish, gaps)
+        runtime.map(finish, gaps)
         return np.moveaxis(scores, 0, keys.axis)
 
 

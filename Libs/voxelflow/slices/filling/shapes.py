@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from voxelflow.runtime import Runtime
 from voxelflow.segmentation.strokes import Box, box_shape
 from voxelflow.slices.blending import path_through
 from voxelflow.slices.filling import kernels
@@ -23,13 +22,11 @@ NEAR_WARPS, FAR_WARPS = (0, 2), (0, 2, 4)
 class Shapes:
     """`depths` are the signed distances on the slices `knots`, in units of the smaller side of a pixel."""
 
-    def __init__(
-        self, depths: np.ndarray, knots: np.ndarray, spacing: Sequence[float], processor: Processor, runtime: Runtime
-    ) -> None:
+    def __init__(self, depths: np.ndarray, knots: np.ndarray, spacing: Sequence[float], processor: Processor) -> None:
         self.depths, self.knots, self.spacing, self.processor = depths, knots, spacing, processor
         self.planes = processor.upload(depths)
         self.halved = processor.halved(self.planes) / DEPTH_RANGE
-        self.motions = dict(enumerate(runtime.map(self._motion, range(len(knots) - 1))))
+        self.motions = {gap: self._motion(gap) for gap in range(len(knots) - 1)}
 
     def _motion(self, gap: int) -> Planes:
         """At half size."""
