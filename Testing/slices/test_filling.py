@@ -283,3 +283,18 @@ def test_a_thread_of_one_pixel_survives_beside_a_large_contour(thread):
     truth = tube(70, 70 + 0 * Z, 45, LARGE.shape)
     truth[thread] ^= True
     assert np.array_equal(fill_between_slices(every(10, truth), spacing=UNIT)[thread], truth[thread])
+
+
+@pytest.mark.parametrize(("radius", "row_step"), [(1.5, 1), (3, 1), (9, 3)])
+def test_a_large_contour_does_not_wear_away_a_small_one_beside_it(radius, row_step):
+    small = tube(14, 14 + 0.8 * Z, radius, LARGE.shape)
+    small, both = small[:, ::row_step], (small | tube(84, 98 + 0 * Z, 56, LARGE.shape))[:, ::row_step]
+    alone, beside = (fill_between_slices(every(10, truth), spacing=(1, row_step, 1)) for truth in (small, both))
+    assert dice(beside & ndimage.binary_dilation(small, iterations=2), small) > dice(alone, small) - 0.03
+
+
+def test_one_short_crossing_contour_among_many_parallel_ones_leaves_no_slice_unfilled():
+    truth = tube(16, 16, np.full(101, 12), (101, 32, 32))
+    drawn = every(5, truth)
+    drawn[90:, 16] = truth[90:, 16]
+    assert dice(fill_between_slices(drawn, spacing=UNIT)[90:], truth[90:]) > 0.97

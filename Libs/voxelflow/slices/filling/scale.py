@@ -1,19 +1,26 @@
 """The pixel size at which a segment's contours are moved. Large, smooth ones lose nothing on coarser pixels."""
 
+from collections.abc import Sequence
+
 import numpy as np
+from scipy import ndimage
 
 from voxelflow.slices.processor import CPU
 
 LEAST_DEPTH = 12  # pixels; smaller contours are cheap anyway
+THIN = 2.2  # coarse pixels from a part's middle to its outline; thinner ones shrink or vanish as they move
 MOST_CHANGED = 0.01  # of the contours' pixels
 
 
-def coarsened(depths: np.ndarray) -> tuple[np.ndarray, int]:
+def coarsened(depths: np.ndarray, pixel: Sequence[float]) -> tuple[np.ndarray, int]:
     """Signed distances on the coarsest pixels from which their contours can be redrawn, and those pixels' side."""
     drawn, side = depths > 0, 1
+    area = np.count_nonzero(drawn)
     while np.median(depths.max((1, 2))) >= LEAST_DEPTH:
         halved = CPU.halved(depths) / 2
-        if not (halved.max((1, 2)) > 0).all() or not _alike(drawn, enlarged(halved, 2 * side, drawn.shape) > 0):
+        if not (halved.max((1, 2)) > 0).all() or _has_thin_parts(halved / max(pixel)):
+            break
+        if np.count_nonzero(drawn != (enlarged(halved, 2 * side, drawn.shape) > 0)) > MOST_CHANGED * area:
             break
         depths, side = halved, 2 * side
     return depths, side
@@ -30,12 +37,9 @@ def enlarged(planes: np.ndarray, side: int, shape: tuple[int, ...]) -> np.ndarra
     return CPU.doubled(enlarged(planes, side // 2, tuple((size + 1) // 2 for size in shape)), shape)
 
 
-def _alike(drawn: np.ndarray, redrawn: np.ndarray) -> bool:
-    """Few pixels differ, and no wall, twig or hole vanishes that could run from one contour to the next."""
-    changed = np.flatnonzero(drawn != redrawn)
-    if len(changed) > MOST_CHANGED * np.count_nonzero(drawn):
-        return False
-    around = (np.arange(-1, 2)[:, None] * drawn.shape[2] + np.arange(-1, 2)).ravel()
-    near = redrawn.take(changed[:, None] + around, mode="clip")
-    off_the_outline = changed[near.all(1) == near.any(1)]
-    return 1 not in np.diff(off_the_outline // drawn[0].size)
+def _has_thin_parts(depths: np.ndarray) -> bool:
+    """Whether two neighbouring contours have a thin piece, wall or hole, which could run from one to the other."""
+    peaks = depths == ndimage.maximum_filter(depths, (1, 3, 3), mode="nearest")
+    pits = depths == ndimage.minimum_filter(depths, (1, 3, 3), mode="constant", cval=-np.inf)
+    thin = (peaks & (depths < THIN) | pits & (depths > -THIN)).any((1, 2))
+    return bool((thin[:-1] & thin[1:]).any())

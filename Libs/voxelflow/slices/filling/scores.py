@@ -53,7 +53,7 @@ class Scorer:
         steps = (np.array([spacing[keys.axis], *in_plane]) / in_plane.min()).tolist()
         depths = np.stack(runtime.map(lambda knot: signed_distance(inside[knot], steps[1:]), keys.knots.tolist()))
         guide = Guide.of(channels[:, keys.knots], depths) if len(channels) and self.image_weight else None
-        coarse, side = coarsened(depths)
+        coarse, side = coarsened(depths, steps[1:])
         steps[0] /= side
         shapes = Shapes(coarse, keys.knots, steps, self.processor)
         scores = np.full(inside.shape, np.nan, np.float32)

@@ -49,12 +49,13 @@ def _remarks(keys: Keys, scores: np.ndarray) -> list[str]:
 
 def _layout(inside: np.ndarray, spacing: Sequence[float], axis: int | None) -> Frame | list[Keys]:
     runs = stacked_runs(inside, spacing, axis)
-    if runs is None or runs.solid_share >= TILTED_SHARE:
-        crossing = crossing_keys(inside) if runs is None or (runs.stops - runs.starts).max() > THICKEST_CROSSING else []
+    if runs is None or (runs.stops - runs.starts > THICKEST_CROSSING)[~runs.uniform].any():
+        crossing = crossing_keys(inside)
         if any(keys.gaps and axis in (None, keys.axis) for keys in crossing):
             return [
                 keys if axis in (None, keys.axis) else Keys(keys.axis, keys.drawn, keys.knots[:1]) for keys in crossing
             ]
+    if runs is None or runs.solid_share >= TILTED_SHARE:
         try:
             frame = oblique_frame(inside, spacing, MARGIN) if min(inside.shape) > 1 else None
         except NotParallelError:
