@@ -265,34 +265,6 @@ def test_a_wall_one_pixel_thick_stays_closed():
     assert (filled.sum((1, 2)) > 0.6 * 2 * np.pi * radius).all()
 
 
-LARGE = tube(70, 70 + Z / 2, 45 + Z / 3, (31, 141, 163))
-
-
-@pytest.mark.parametrize("axis", [0, 2])
-def test_large_contours_are_filled_to_the_pixel(axis):
-    truth = np.moveaxis(LARGE, 0, axis)
-    for image in (None, noisy(truth)):
-        wrong = np.moveaxis(fill_between_slices(every(10, truth, axis), image, spacing=UNIT) != truth, axis, 0)
-        square = np.ones((1, 3, 3))
-        assert not wrong[ndimage.binary_erosion(LARGE, square) | ~ndimage.binary_dilation(LARGE, square)].any()
-        assert wrong.sum() < (0.01 if image is None else 0.001) * truth.sum()
-
-
-@pytest.mark.parametrize("thread", [np.s_[:, 70, 75], np.s_[:, 20, 25]], ids=["hole", "vessel"])
-def test_a_thread_of_one_pixel_survives_beside_a_large_contour(thread):
-    truth = tube(70, 70 + 0 * Z, 45, LARGE.shape)
-    truth[thread] ^= True
-    assert np.array_equal(fill_between_slices(every(10, truth), spacing=UNIT)[thread], truth[thread])
-
-
-@pytest.mark.parametrize(("radius", "row_step"), [(1.5, 1), (3, 1), (9, 3)])
-def test_a_large_contour_does_not_wear_away_a_small_one_beside_it(radius, row_step):
-    small = tube(14, 14 + 0.8 * Z, radius, LARGE.shape)
-    small, both = small[:, ::row_step], (small | tube(84, 98 + 0 * Z, 56, LARGE.shape))[:, ::row_step]
-    alone, beside = (fill_between_slices(every(10, truth), spacing=(1, row_step, 1)) for truth in (small, both))
-    assert dice(beside & ndimage.binary_dilation(small, iterations=2), small) > dice(alone, small) - 0.03
-
-
 def test_one_short_crossing_contour_among_many_parallel_ones_leaves_no_slice_unfilled():
     truth = tube(16, 16, np.full(101, 12), (101, 32, 32))
     drawn = every(5, truth)

@@ -63,9 +63,9 @@ class Scorer:
             (first, last), ends = keys.knots[gap : gap + 2].tolist(), slice(gap, gap + 2)
             s = np.arange(1, last - first, dtype=np.float32)[:, None, None] / (last - first)
             distance = np.sqrt(s * (1 - s)) * (last - first) * steps[0]
-            box = box_around(coarse[ends].max(0) > 0, [-(-MARGIN // side)] * 2)
+            box, between = _morphed(shapes, gap, -(-MARGIN // side))
             covered = [slice(part.start * side, part.stop * side) for part in box]
-            shaped, own = SHAPE * _firmness(shapes.between(gap, box), distance), scores[first : last + 1, *covered]
+            shaped, own = SHAPE * _firmness(between, distance), scores[first : last + 1, *covered]
             scores[first + 1 : last], own[1:-1] = -CERTAIN, 0
             if guide is None:
                 return _Gap(own, shaped)
@@ -89,6 +89,19 @@ class Scorer:
         least = min(SPECK, 0.01 * np.count_nonzero(inside))
         runtime.map(finish, gaps)
         return np.moveaxis(scores, 0, keys.axis)
+
+
+def _morphed(shapes: Shapes, gap: int, margin: int) -> tuple[Box, np.ndarray]:
+    """A box around both contours and the distances in it; the whole slice if a bend swings out of that box."""
+    reached = shapes.depths[gap : gap + 2].max(0) > 0
+    box = box_around(reached, (margin, margin))
+    between = shapes.between(gap, box)
+    reached[box] |= between.max(0) > 0
+    needed = box_around(reached, (1, 1))
+    if all(own.start <= side.start and side.stop <= own.stop for own, side in zip(box, needed, strict=True)):
+        return box, between
+    box = tuple(slice(0, size) for size in reached.shape)
+    return box, shapes.between(gap, box)
 
 
 def _drop_specks(scores: np.ndarray, least: float) -> None:
