@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 from support.stacks import dice, every, tube
-from voxelflow import fill_between_slices
+from voxelflow import InputError, fill_between_slices
 
 UNIT, Z = (1, 1, 1), np.arange(31)
 LARGE = tube(70, 70 + Z / 2, 45 + Z / 3, (31, 141, 163))
@@ -45,3 +45,11 @@ def test_a_wide_bend_between_two_contours_is_not_cut_flat():
     truth = tube(40, np.where(z <= 90, 145 + 100 * np.cos((z - 45) / 25), 122 + (z - 90) * 2.3), 25, (151, 80, 300))
     filled = fill_between_slices(every(30, truth), noisy(truth), spacing=UNIT)
     assert dice(filled[45], truth[45]) > 0.98
+
+
+def test_one_long_gap_is_refused_where_many_short_ones_fit():
+    keywords = {"spacing": (1, 1, 1), "memory_limit": 0.016, "threads": 1, "smoothness": 0}
+    truth = tube(70, 70 + np.zeros(31), 45, (31, 141, 163))
+    assert fill_between_slices(every(5, truth), truth, **keywords)[17].any()
+    with pytest.raises(InputError, match="memory"):
+        fill_between_slices(every(30, truth), truth, **keywords)

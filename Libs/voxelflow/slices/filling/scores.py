@@ -22,6 +22,7 @@ CERTAIN = 8.0
 # Weights from a logistic regression on real scans; docs/slices.md credits them.
 SHAPE, RIDGE, BULGE, MEMBERSHIP, APPEARANCE, BIAS = 2.5, 0.9, 0.7, 1.3, 0.8, -0.4
 LEAST_OVERLAP = 0.3
+BYTES_PER_VOXEL_IN_WORK = 56
 THREADED_PIXELS = 10_000  # on smaller slices, threads mostly wait for the GIL
 
 
@@ -51,6 +52,8 @@ class Scorer:
         runtime = self.runtime if inside[0].size >= THREADED_PIXELS else replace(self.runtime, threads=1)
         in_plane = np.delete(spacing, keys.axis)
         steps = (np.array([spacing[keys.axis], *in_plane]) / in_plane.min()).tolist()
+        slices_in_work = np.sort(np.diff(keys.knots)[keys.gaps])[-runtime.threads :].sum()
+        runtime.require_memory(BYTES_PER_VOXEL_IN_WORK * float(slices_in_work) * inside[0].size)
         depths = np.stack(runtime.map(lambda knot: signed_distance(inside[knot], steps[1:]), keys.knots.tolist()))
         guide = Guide.of(channels[:, keys.knots], depths) if len(channels) and self.image_weight else None
         coarse, side = coarsened(depths, steps[1:])
