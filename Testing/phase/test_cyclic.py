@@ -8,7 +8,7 @@ from scipy import integrate
 
 from support.phase_scenes import noise, wrap
 from voxelflow import PhaseOptions
-from voxelflow.phase import cyclic, cylinder
+from voxelflow.phase import cyclic, cylinder, phasors
 from voxelflow.phase.comparison import unwrapped
 from voxelflow.phase.smoothing import smooth, smooth_along
 from voxelflow.runtime import running
@@ -87,6 +87,31 @@ def test_the_thesis_algorithms_minimise_their_functional(method):
     best = cp.Problem(cp.Minimize(energy), [sum(u[n.ravel()] for n in index) == 1]).solve()
     u.value = found.ravel()
     assert energy.value == pytest.approx(best, rel=2e-3)
+
+
+def test_quick_angles_agree_with_numpy():
+    values = np.append(noise(np.random.default_rng(0), 5000) * np.logspace(-25, 25, 5000), [0, 1, -1, 1j, -1j])
+    np.testing.assert_allclose(phasors.angle_of(values), np.angle(values), atol=2e-6)
+
+
+@pytest.mark.parametrize("axis", range(3))
+def test_neighbour_products_are_averaged_over_cells(axis, runtime):
+    signal = noise(np.random.default_rng(axis), (3, 5, 7))
+    products = np.roll(signal, -1, axis) * signal.conj()
+    np.moveaxis(products, axis, 0)[-1] = 0
+    means = np.pad(products, ((0, 1), (0, 1), (0, 2))).reshape(2, 2, 3, 2, 3, 3).mean((1, 3, 5))
+    np.testing.assert_allclose(phasors.neighbour_products(signal, axis, runtime, (2, 2, 3)), means, atol=1e-5)
+
+
+@pytest.mark.parametrize("axis", range(3))
+@pytest.mark.parametrize("cell", [(2, 2, 2), (1, 2, 1)])
+def test_one_turn_may_serve_two_voxels(axis, cell, runtime):
+    rng, shape = np.random.default_rng(axis), (5, 37, 70)
+    turns, signal = noise(rng, shape)[:: cell[0], :: cell[1], :: cell[2]], noise(rng, shape)
+    coarse, fine = signal.astype(np.complex64), signal.astype(np.complex64)
+    smooth_along(coarse, axis, 3, runtime, turns=turns)
+    smooth_along(fine, axis, 3, runtime, turns=phasors.expanded(turns, cell, shape))
+    np.testing.assert_allclose(coarse, fine, atol=1e-5)
 
 
 def test_smoothing_has_the_stated_widths(runtime):

@@ -13,9 +13,9 @@ from voxelflow.phase.comparison import FILTERS
 from voxelflow.phase.cyclic import BLOCK_BYTES, CyclicSolver
 from voxelflow.phase.methods import split_volume
 from voxelflow.phase.options import PhaseOptions
+from voxelflow.phase.phasors import phasor
 from voxelflow.phase.result import FilteredPhase
 from voxelflow.phase.series import Series, checked_series
-from voxelflow.phase.smoothing import phasor
 from voxelflow.runtime import Cancel, Progress, Runtime, running
 from voxelflow.solver import devices
 
@@ -92,7 +92,9 @@ def filter_phase(
             raise InputError(
                 "There is no data to filter: the phase or the magnitude is NaN or zero in all of the mask."
             )
-        swi, mip = (None, None) if series.magnitude is None else combination.swi(strength, combined, layout, settings)
+        swi = mip = None
+        if series.magnitude is not None:
+            swi, mip = combination.swi(strength, combined, layout, settings, runtime)
         runtime.report(1)
 
     if alternated:

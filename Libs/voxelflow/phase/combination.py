@@ -4,8 +4,8 @@ import numpy as np
 from scipy import ndimage
 
 from voxelflow.phase.options import PhaseOptions
+from voxelflow.phase.phasors import angle_of, phasor, wrapped
 from voxelflow.phase.series import Layout, Series
-from voxelflow.phase.smoothing import phasor, wrapped
 from voxelflow.runtime import Runtime
 
 TINY = np.float32(1e-20)
@@ -31,11 +31,9 @@ def combined_phase(
     used, combined = np.empty(layout.grid, bool), np.empty(layout.grid, np.float32)
 
     def of_slice(phases: np.ndarray, strength: np.ndarray) -> np.ndarray:
-        if layout.coils == layout.echoes == 1:
-            return phases[0, 0]
         strength /= strength.max() or 1
         if times is None or len(times) == 1:
-            return np.angle((phasor(phases) * strength**2).sum((0, 1)))
+            return angle_of((phasor(phases) * strength**2).sum((0, 1)))
         return _phase_rate(phases, strength, times, by_variance=options.combine == "variance") * times.mean()
 
     def fill(k: int) -> None:
@@ -43,7 +41,10 @@ def combined_phase(
         missing = np.isnan(phases)
         phases[missing] = 0
         layout.volume(used)[k] = ~missing.all((0, 1))
-        layout.volume(combined)[k] = of_slice(phases, series.strength(np.s_[:, :, k]) * ~missing)
+        if layout.coils == layout.echoes == 1:
+            layout.volume(combined)[k] = phases[0, 0]
+        else:
+            layout.volume(combined)[k] = of_slice(phases, series.strength(np.s_[:, :, k]) * ~missing)
 
     runtime.map(fill, range(local.shape[2]))
     return used, combined
@@ -68,13 +69,21 @@ def _phase_rate(local: np.ndarray, strength: np.ndarray, times: np.ndarray, *, b
 
 
 def swi(
-    strength: np.ndarray, local: np.ndarray, layout: Layout, options: PhaseOptions
+    strength: np.ndarray, local: np.ndarray, layout: Layout, options: PhaseOptions, runtime: Runtime
 ) -> tuple[np.ndarray, np.ndarray]:
     """The magnitude darkened by positive phase, down to black at pi, and its minimum over a sliding slab."""
-    weighted, projection = strength * np.clip(1 - local / np.pi, 0, 1) ** options.swi_power, np.empty_like(strength)
-    slices = int(np.clip(round(options.slab / layout.spacing[0]), 1, 2 * len(layout.volume(strength))))
-    # Voxels without data must not darken the slices beside them.
-    present = layout.volume(np.where(strength > 0, weighted, np.inf))
-    ndimage.minimum_filter1d(present, slices, axis=0, output=layout.volume(projection), mode="nearest")
-    projection[strength == 0] = 0
+    weighted, projection = np.empty_like(strength), np.empty_like(strength)
+    strength, local, darkened = map(layout.volume, (strength, local, weighted))
+    slices = int(np.clip(round(options.slab / layout.spacing[0]), 1, 2 * len(strength)))
+
+    def darken(k: int) -> None:
+        darkened[k] = strength[k] * np.clip(1 - local[k] / np.pi, 0, 1) ** options.swi_power
+        darkened[k][strength[k] == 0] = np.inf  # voxels without data must not darken the slices beside them
+
+    def project(k: int) -> None:
+        layout.volume(projection)[k] = darkened[max(k - slices // 2, 0) : k - slices // 2 + slices].min(0)
+
+    runtime.map(darken, range(len(strength)))
+    runtime.map(project, range(len(strength)))
+    darkened[strength == 0] = layout.volume(projection)[strength == 0] = 0
     return weighted, projection

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft, ndimage, sparse
 from scipy.sparse import csgraph
 
-from voxelflow.phase.smoothing import unit, wrapped
+from voxelflow.phase.phasors import unit, wrapped
 
 
 def homodyne(signal: np.ndarray, widths: np.ndarray) -> np.ndarray:

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import ndimage, special
 
 from voxelflow.phase.options import PhaseOptions
-from voxelflow.phase.smoothing import MAD_TO_SIGMA, neighbour_products, sample, smooth, wrapped
+from voxelflow.phase.phasors import MAD_TO_SIGMA, angle_of, neighbour_products, sample, wrapped
+from voxelflow.phase.smoothing import smooth
 from voxelflow.runtime import Runtime
 from voxelflow.solver.api import solve
 from voxelflow.solver.model import LabelModel, Smoothness
@@ -50,7 +51,7 @@ def gaussian_cost(snr: np.ndarray | float, error: np.ndarray | float) -> np.ndar
 
 def data_costs(signal: np.ndarray, options: PhaseOptions) -> np.ndarray:
     """(bins, k, j, i). With either term, a voxel of magnitude 1 pays 1 for an error of one radian."""
-    costs, phase = np.empty((options.bins, *signal.shape), np.float32), np.angle(signal)
+    costs, phase = np.empty((options.bins, *signal.shape), np.float32), angle_of(signal)
     for cost, angle in zip(costs, bin_angles(options.bins), strict=True):
         cost[:] = abs(wrapped(phase - angle))
     if options.data_term == "gaussian":
@@ -65,7 +66,7 @@ def direction_matrices(signal: np.ndarray, spacing: tuple[float, ...], runtime: 
     gradient = np.zeros((*signal.shape, 3), np.float32)
     pixel = min(spacing[1:])
     for axis in (axis for axis in range(3) if signal.shape[axis] > 1):
-        products = smooth(neighbour_products(signal, axis), [3 * pixel / step for step in spacing], runtime)
+        products = smooth(neighbour_products(signal, axis, runtime), [3 * pixel / step for step in spacing], runtime)
         gradient[..., axis] = np.angle(products) * (pixel / spacing[axis])
     gradient /= np.sqrt((gradient**2).sum(-1, keepdims=True) + 0.02**2)  # a nearly flat phase has no direction
     return np.eye(3, dtype=np.float32) - (1 - ALONG_GRADIENT) * gradient[..., None] * gradient[..., None, :]
@@ -88,14 +89,14 @@ class CyclicSolver:
         *,
         tol: float,
         max_iterations: int,
-        near_zero: bool = False,
+        free: np.ndarray | None = None,
     ) -> np.ndarray:
         """Minimise the data term plus `smoothness` (mm) times the total variation. A zero in `signal` is no data.
 
-        `near_zero` starts from zero and lets no voxel go farther from it than the data beside it, which is much faster.
+        With `free`, all start from zero, only those voxels leave it, and none goes beyond the data beside it.
         """
-        options, angles = self.options, bin_angles(self.options.bins)
-        result, distances = np.zeros(signal.shape, np.float32), abs(angles)[:, None, None, None]
+        options, angles = self.options, bin_angles(self.options.bins)[:, None, None, None]
+        result = np.zeros(signal.shape, np.float32)
         # A half circle has the outline of its complement, so an even number of bins needs half as many flows.
         flows = options.bins / (2 - options.bins % 2)
         pieces = list(blocks(signal.shape, BLOCK_BYTES / (24 * options.bins + (12 + 96 * options.directional) * flows)))
@@ -105,14 +106,16 @@ class CyclicSolver:
             if not block.any():
                 continue
             costs = data_costs(block, options)
-            if near_zero:
-                farthest = ndimage.maximum_filter(abs(np.angle(block)) * (block != 0), 3) + np.pi / len(angles)
-                costs[distances > farthest] = np.inf
-                start = solve(np.broadcast_to(distances, costs.shape), device="cpu", threads=runtime.threads)
+            if free is not None:
+                for sign in (1, -1):
+                    farthest = ndimage.maximum_filter(sign * angle_of(block), 3).clip(0) * free[padded]
+                    costs[sign * angles > farthest + np.pi / len(angles)] = np.inf
+                start = solve(np.broadcast_to(abs(angles), costs.shape), {}, device="cpu", threads=runtime.threads)
             matrix = direction_matrices(block, spacing, runtime) if options.directional else None
             weight = np.broadcast_to(smoothness, signal.shape)[padded] * (np.pi / len(angles))
             solution = solve(
                 costs,
+                {},
                 model=LabelModel.cyclic(len(angles), Smoothness(weight, matrix=matrix)),
                 spacing=spacing,
                 mask=block != 0,

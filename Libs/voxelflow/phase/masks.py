@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from voxelflow.phase.smoothing import by_slices, neighbour_products, sample, unit
+from voxelflow.phase.phasors import by_slices, sample, unit
 from voxelflow.runtime import Runtime
 
 LEAST_SHARE, MOST_SHARE = 0.08, 0.5  # of bright tissue
@@ -58,8 +58,9 @@ def _grown(region: np.ndarray) -> np.ndarray:
 
 def coherence(signal: np.ndarray) -> np.ndarray:
     """Near 1 where the phase advances evenly from pixel to pixel, and near 0 in noise."""
-    phasors = unit(signal)
-    along_j, along_i = (abs(ndimage.uniform_filter(neighbour_products(phasors, axis), (1, 7, 7))) for axis in (1, 2))
+    phasors, products = unit(signal), np.zeros((2, *signal.shape), np.complex64)
+    products[0, :, :-1], products[1, ..., :-1] = phasors[:, 1:], phasors[..., 1:]
+    along_j, along_i = abs(ndimage.uniform_filter(products * phasors.conj(), (1, 1, 7, 7)))
     return (along_j + along_i) / 2
 
 

@@ -12,7 +12,7 @@ from voxelflow.errors import InputError
 from voxelflow.phase.encoding import TURN, Encoding, recognise
 from voxelflow.phase.masks import fill_values, unfilled
 from voxelflow.phase.options import PhaseOptions, slice_axis
-from voxelflow.phase.smoothing import sample, wrapped
+from voxelflow.phase.phasors import angle_of, sample, wrapped
 
 SHORTEST_LAST_ECHO = 0.1  # ms
 
@@ -54,7 +54,9 @@ class Series:
         if self.magnitude is None:
             return np.ones(self.phase[at].shape, np.float32)
         values = abs(self.magnitude[at]) if np.iscomplexobj(self.magnitude) else self.magnitude[at]
-        return np.where((values > 0) & (values < np.inf), values, 0).astype(np.float32, copy=False)
+        strength = values.astype(np.float32)
+        strength[~((strength > 0) & (strength < np.inf))] = 0
+        return strength
 
     def fills(self, at: tuple[int, ...]) -> list[float]:
         return [] if np.iscomplexobj(self.phase) else fill_values(self.phase[at], self.encoding.period)
@@ -63,7 +65,7 @@ class Series:
         """Some slices of one volume: float32 radians, and a magnitude that is 0 where there is no data."""
         stored, period = self.phase[at], self.encoding.period
         if np.iscomplexobj(stored):
-            data, stored = np.isfinite(stored) & (stored != 0), np.angle(stored)
+            data, stored = np.isfinite(stored) & (stored != 0), angle_of(stored)
         else:
             data = unfilled(stored, fills)
         radians = wrapped(np.where(data, stored, 0) * np.float64(self.sign * TURN / period)).astype(np.float32)
