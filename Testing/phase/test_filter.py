@@ -56,6 +56,14 @@ def test_max_flow_mends_the_fit_beside_air(monkeypatch):
     assert error < 0.7 * scene.error(run(scene).background)
 
 
+@pytest.mark.parametrize("scale", [2, 3.5, 5])
+def test_solving_only_around_leaning_patches_loses_nothing(scale, monkeypatch):
+    scene = head(np.random.default_rng(0), shape=(1, 200, 200), air=25)
+    error = scene.error(run(scene, scale=scale).background)
+    monkeypatch.setattr(background, "UNANIMOUS", -2)  # every cell is solved
+    assert error < 1.1 * scene.error(run(scene, scale=scale).background)
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_splits_the_phase_and_ignores_constants_and_whole_turns(method):
     k, y, x = np.indices((2, 48, 48))
@@ -195,6 +203,22 @@ def test_the_mask_from_the_magnitude_is_the_tissue_with_its_dark_spots(snr):
     mask = filter_phase(signal, spacing=scene.spacing).mask
     assert mask[60:66, 60:66].all()
     assert (mask != scene.mask).mean() < 0.04
+
+
+@pytest.mark.parametrize("snr", [10, 20, 40])
+def test_the_mask_admits_no_noise_at_its_rim(snr):
+    scene = chirp(np.random.default_rng(0), size=128, snr=snr)
+    mask = filter_phase(scene.signal, spacing=scene.spacing).mask
+    assert (mask & ~scene.mask).sum() <= 3
+    assert (scene.mask & ~mask).sum() <= 3
+
+
+def test_the_mask_drops_faint_specks_but_keeps_a_bright_one():
+    y, x = np.indices((96, 96))
+    tissue = (np.hypot(y - 48, x - 48) < 30) | ((abs(y - 90) < 2) & (abs(x - 48) < 2))
+    signal = tissue * np.exp(0.3j * y) + noise(np.random.default_rng(0), tissue.shape) / 100
+    signal[5:9, 5:9] += 0.13
+    np.testing.assert_array_equal(filter_phase(signal, spacing=(1, 1)).mask, tissue)
 
 
 def test_the_mask_keeps_clear_tissue_far_from_a_surface_coil():

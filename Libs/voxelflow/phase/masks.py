@@ -10,6 +10,8 @@ from voxelflow.runtime import Runtime
 
 LEAST_SHARE, MOST_SHARE = 0.08, 0.5  # of bright tissue
 ABOVE_NOISE, FAR_ABOVE_NOISE = 1.9, 10
+RIM_SHARE = 0.75  # of the mean around a voxel
+SPECK = 40  # the summed magnitude of an island of noise, in thresholds
 LEVELS = 4096  # in one turn, as scanners store it
 THIN = 0.5  # the share of a region that is its rim
 INCOHERENT = 0.4
@@ -85,10 +87,16 @@ def tissue(magnitude: np.ndarray, some_signal: np.ndarray, some: slice, runtime:
     threshold = np.clip(ABOVE_NOISE * floor, least, MOST_SHARE * bright)
 
     def filled(slices: np.ndarray) -> np.ndarray:
-        dark = (ndimage.uniform_filter(slices, (1, 3, 3)) <= threshold) | (slices <= threshold / 2)
+        means = ndimage.uniform_filter(slices, (1, 3, 3))
+        dark = (means <= threshold) | (slices <= threshold / 2)
         # Slivers that noise lifts over the threshold would enclose more noise.
         dark = ~_grown(~_grown(dark))
         regions = ndimage.label(np.pad(dark, ((0, 0), (1, 1), (1, 1)), constant_values=True), IN_PLANE)[0]
-        return (regions != regions[:, :1, :1])[:, 1:-1, 1:-1]
+        outside = (regions == regions[:, :1, :1])[:, 1:-1, 1:-1]
+        # Tissue lifts the mean of the noise beside it, so the rim must be bright by itself.
+        outside |= _grown(outside) & (slices <= np.maximum(threshold, RIM_SHARE * means))
+        islands = ndimage.label(~outside, IN_PLANE)[0]
+        clear = np.bincount(islands.ravel(), slices.ravel()) > threshold * min(SPECK, slices[0].size / 10)
+        return ~outside & clear[islands]
 
     return by_slices(runtime, filled, np.empty(magnitude.shape, bool), magnitude)
