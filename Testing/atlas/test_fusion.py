@@ -157,6 +157,32 @@ def test_a_slab_is_placed_by_its_organs_and_not_by_its_skin():
     assert dice(fuse(whole, [(image[slab], truth[slab])]).labels[slab] > 0, labels[slab]) > 0.85
 
 
+@pytest.mark.parametrize("slab_is_atlas", [False, True])
+def test_a_tilted_slab_finds_its_level(slab_is_atlas):
+    k, j, i = np.indices((5, 56, 64))
+    points = [60 + k + 0.18 * (i - 32) + 0.15 * (j - 28), j - 0.15 * k, i - 0.18 * k]
+    image, truth = trunk(65, 1)
+    slab = ndimage.map_coordinates(image, points, order=1), ndimage.map_coordinates(truth, points, order=0)
+    if slab_is_atlas:
+        result = fuse(trunk(45, 2)[0], [slab])
+        found = ndimage.map_coordinates(result.labels, points, order=0)
+    else:
+        result = fuse(slab[0], [trunk(45, 2)])
+        found = result.labels
+    assert dice(found > 0, slab[1]) > 0.75
+    assert not result.atlases[0].ambiguous
+
+
+def test_a_slab_that_fits_at_two_levels_is_reported_or_left_out():
+    image, truth = (array[50:80, 8:48, 8:56] for array in trunk(65, 1))
+    twice = np.vstack([image, image]), np.vstack([truth, 0 * truth])
+    alone = fuse(image[12:18], [twice])
+    assert (alone.atlases[0].ambiguous, "wrong level" in alone.hints[0]) == (True, True)
+    both = fuse(image[12:18], [twice, (image, truth)])
+    assert ([report.used for report in both.atlases], "several levels" in both.hints[0]) == ([False, True], True)
+    assert dice(both.labels > 0, truth[12:18]) > 0.9
+
+
 def test_a_noiseless_phantom_and_a_single_slice():
     flat = np.minimum(TRUTH, 3)
     assert worst_dice(fuse(flat, [(shifted(flat, 3), shifted(TRUTH, 3))]).labels) > 0.97

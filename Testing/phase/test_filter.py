@@ -217,7 +217,7 @@ def test_the_mask_drops_faint_specks_but_keeps_a_bright_one():
     y, x = np.indices((96, 96))
     tissue = (np.hypot(y - 48, x - 48) < 30) | ((abs(y - 90) < 2) & (abs(x - 48) < 2))
     signal = tissue * np.exp(0.3j * y) + noise(np.random.default_rng(0), tissue.shape) / 100
-    signal[5:9, 5:9] += 0.13
+    signal[5:8, 5:8] += 0.25
     np.testing.assert_array_equal(filter_phase(signal, spacing=(1, 1)).mask, tissue)
 
 

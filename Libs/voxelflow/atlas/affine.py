@@ -6,7 +6,7 @@ An affine is a 4 x 4 matrix from the scan's millimetres to the atlas's.
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy import fft, linalg
+from scipy import fft, linalg, ndimage
 
 from voxelflow.atlas.volumes import Grid, Volume, local_contrast, transformed
 
@@ -43,8 +43,11 @@ def turns(shape: tuple[int, ...]) -> Iterator[np.ndarray]:
             yield from (linalg.expm(generator), linalg.expm(-generator))
 
 
-def best_shift(scan: Volume, atlas: Volume, affine: np.ndarray) -> np.ndarray:
-    """`affine` after the shift that matches the local contrasts most significantly, however little they overlap."""
+def best_shifts(scan: Volume, atlas: Volume, affine: np.ndarray, axis: int = 0) -> list[tuple[float, np.ndarray]]:
+    """`affine` after the shifts that match the local contrasts most significantly, however little they overlap.
+
+    There is one, with its score, for each peak along `axis`. The best comes first.
+    """
     steps = scan.grid.steps
     corners = transformed(atlas.grid.corners, np.linalg.inv(affine))
     shape = np.rint(np.ptp(corners, axis=1) / steps).clip(1).astype(int)
@@ -61,10 +64,14 @@ def best_shift(scan: Volume, atlas: Volume, affine: np.ndarray) -> np.ndarray:
     energy = overlap(fixed**2, known.astype(np.float32)) * overlap(np.ones_like(fixed), moving**2)
     # The correlation times the root of the overlap's size.
     score = overlap(fixed, moving) / (abs(energy) + 1e-3 * energy.max() + 1e-9) ** 0.25
-    offset = np.array(np.unravel_index(score.argmax(), score.shape)) - grid.shape + 1
-    shift = np.eye(4)
-    shift[:3, 3] = grid.origin - scan.grid.origin - offset * steps
-    return affine @ shift
+    profile, found = np.moveaxis(score, axis, 0).max((1, 2)), []
+    for level in np.flatnonzero(profile == ndimage.maximum_filter1d(profile, 3)):
+        layer = score.take(level, axis)
+        offset = np.insert(np.unravel_index(layer.argmax(), layer.shape), axis, level) - grid.shape + 1
+        shift = np.eye(4)
+        shift[:3, 3] = grid.origin - scan.grid.origin - offset * steps
+        found.append((float(profile[level]), affine @ shift))
+    return sorted(found, key=lambda peak: -peak[0])
 
 
 def refined(levels: Sequence[tuple[Volume, Volume]], affine: np.ndarray) -> np.ndarray:

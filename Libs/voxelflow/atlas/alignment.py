@@ -34,12 +34,15 @@ class AtlasReport:
         The correlation of its local contrasts with the image's around the labels; NaN without registration.
     agreement
         The highest Dice of its labels with another atlas's; NaN if there is none, or its registration failed.
+    ambiguous
+        Whether one of the two is a thin slab that matches nearly as well at another level of the other.
     """
 
     name: str
     similarity: float
     agreement: float
     used: bool
+    ambiguous: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,9 @@ def align(
             "No atlas could be registered to the image. They must show the same anatomy in a similar contrast, "
             "with the right spacing and orientation."
         )
+    ambiguous = used & [fit.ambiguous for fit in fits]
+    if ambiguous.sum() <= used.sum() / 2:
+        used &= ~ambiguous
     kept = np.flatnonzero(used)
     reach = np.hstack([fits[number].reach(atlases[number].labelled.corners) for number in kept])
     box = scan.grid.box_around(reach, MARGIN * scan.grid.steps)
@@ -97,7 +103,9 @@ def align(
     labels[astray], used[kept[astray]] = UNKNOWN, False
     runtime.report(1)
     names = (atlas.name for atlas in atlases)
-    reports = tuple(map(AtlasReport, names, similarities.tolist(), agreements.tolist(), used.tolist()))
+    reports = tuple(
+        map(AtlasReport, names, *(column.tolist() for column in (similarities, agreements, used, ambiguous)))
+    )
     return Aligned(box, images if channels else None, labels, reports)
 
 

@@ -109,12 +109,19 @@ def fuse_atlases(
 
 def _atlas_hints(atlases: list[CheckedAtlas], reports: Sequence[AtlasReport], values: list[int]) -> Iterator[str]:
     for atlas, report in zip(atlases, reports, strict=True):
-        if not report.used and math.isnan(report.agreement):
+        if not report.used and report.ambiguous:
+            yield f"Atlas {atlas.name} is left out: it matches the image about equally well at several levels."
+        elif not report.used and math.isnan(report.agreement):
             yield f"Atlas {atlas.name} could not be registered (similarity {report.similarity:.2f}) and is left out."
         elif not report.used:
             yield f"Atlas {atlas.name} is left out: its labels agree with no other's (Dice {report.agreement:.2f})."
         elif lacking := _listed(np.setdiff1d(values[1:], atlas.values)):
             yield f"Atlas {atlas.name} has no label {lacking}, and so votes against it."
+    if any(report.used and report.ambiguous for report in reports):
+        yield (
+            "The labels may lie at the wrong level: a thin slab matches about equally well at several. "
+            "Check the result, or crop the longer scan to the slab's region."
+        )
     similarity, agreement = np.median([(r.similarity, r.agreement) for r in reports if r.used], 0)
     if similarity < DOUBTFUL or agreement < DOUBTFUL:
         yield "The atlases match the image or each other poorly. Check the result, and their spacing and orientation."

@@ -9,6 +9,7 @@ import numpy as np
 
 from voxelflow.atlas import affine as affines
 from voxelflow.atlas.options import AtlasOptions
+from voxelflow.atlas.slabs import Slab
 from voxelflow.atlas.volumes import INTENSITY_SAMPLES, Grid, Volume, local_contrast, transformed
 from voxelflow.segmentation.filters import blurred
 
@@ -23,6 +24,7 @@ JUDGED = 20_000
 INTENSITY_BINS = 128
 ENOUGH_OVERLAP = 0.4  # as a share of what is possible; a few voxels match anything
 GOOD = 0.55  # a lower similarity makes other starts worth trying
+RIVAL_SHARE = 0.9  # of the best similarity
 NEIGHBOURHOOD = 1.0  # around the labels, in their own widths
 SMALL_SHARE = 0.3  # of the atlas, below which that neighbourhood is a start of its own
 CONTEXT = 8  # voxels of each level around the labels
@@ -40,6 +42,7 @@ class Registration:
     affine: np.ndarray
     displacement: Volume = STILL
     matches: tuple[tuple[int, float], ...] = ((1, 0.0),)  # per level: its size, and the correlation reached
+    ambiguous: bool = False  # a slab that matches nearly as well at another level
 
     @property
     def similarity(self) -> float:
@@ -84,22 +87,32 @@ def register(
     levels = [level for level in levels[::-1] if min(_sizes(*level)) >= COARSEST]
     if not levels or max(_sizes(*levels[0])) > LARGEST_COARSEST:
         return Registration(rotation)  # one is a speck beside the other
+    starts, compulsory = _affines(levels, labelled, rotation), 0
+    if slab := Slab.of(scans[0].grid, atlas.grid, rotation):
+        labelled, view = slab.through(labelled, atlas.grid, rotation), _affine_levels(levels)
+        likely = [affines.refined(view, start) for start in slab.starts(*view[0], rotation)]
+        starts, compulsory = itertools.chain(likely, starts), len(likely)
     trials = []
-    for affine in _affines(levels, labelled, rotation):
-        fit, finer = Registration(affine), iter(levels)
-        for level in finer:
-            fit = _deformed(*level, fit, labelled, options.stiffness)
-            if fit.displacement.grid.size >= JUDGED:
-                break
-        trials.append((fit, finer))
-        if fit.similarity > GOOD:
+    for affine in starts:
+        trials.append(_trial(levels, affine, labelled, options.stiffness))
+        if len(trials) >= compulsory and max(fit.similarity for fit, _ in trials) > GOOD:
             break
     fit, finer = max(trials, key=lambda trial: trial[0].similarity)
+    rivals = [other.similarity for other, _ in trials if slab and slab.apart(other.affine, fit.affine)]
+    fit = dataclasses.replace(fit, ambiguous=any(rival > RIVAL_SHARE * fit.similarity for rival in rivals))
     if options.registration == "affine":
         return dataclasses.replace(fit, displacement=STILL)
     for level in finer:
         fit = _deformed(*level, fit, labelled, options.stiffness)
     return fit
+
+
+def _trial(levels: Levels, affine: np.ndarray, labelled: np.ndarray, stiffness: float) -> tuple[Registration, Levels]:
+    """Deformed just far enough to be judged, and the levels that remain."""
+    fit, finer = Registration(affine), list(levels)
+    while finer and fit.displacement.grid.size < JUDGED:
+        fit = _deformed(*finer.pop(0), fit, labelled, stiffness)
+    return fit, finer
 
 
 def _sizes(scan: Volume, atlas: Volume) -> tuple[float, float]:
@@ -117,7 +130,7 @@ def _affines(levels: Levels, labelled: np.ndarray, rotation: np.ndarray) -> Iter
     contrasts = [_affine_levels(view) for view in views]
     for turn, view in itertools.product(affines.turns(levels[-1][0].grid.shape), contrasts):
         scan, atlas = view[0]
-        yield affines.refined(view, affines.best_shift(scan, atlas, rotation @ turn))
+        yield affines.refined(view, affines.best_shifts(scan, atlas, rotation @ turn)[0][1])
 
 
 def _affine_levels(levels: Levels) -> Levels:
@@ -157,4 +170,4 @@ def _deformed(
     overlap = len(fixed) / possible.prod()
     match = grid.size, float(correlation * min(1, overlap / ENOUGH_OVERLAP))
     displacement = Volume(before.displaced(points + field) - points, grid)
-    return Registration(before.affine, displacement, (*before.matches, match))
+    return dataclasses.replace(before, displacement=displacement, matches=(*before.matches, match))

@@ -1,0 +1,55 @@
+"""A thin slab in a longer volume. One level of a body looks much like another, so several must be tried."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from voxelflow.atlas.affine import best_shifts
+from voxelflow.atlas.volumes import Grid, Volume, transformed
+
+THIN, SHORTER = 0.35, 0.6  # its thickness, as a share of its width and of the other volume's length
+TILT = np.radians(9)
+LEVELS_PER_TILT, STARTS = 3, 12
+ELSEWHERE = 0.08  # of its width
+
+
+@dataclass(frozen=True)
+class Slab:
+    axis: int  # the scan's
+    width: float
+    is_scan: bool
+
+    @classmethod
+    def of(cls, scan: Grid, atlas: Grid, rotation: np.ndarray) -> "Slab | None":
+        extents = np.ptp([scan.corners, transformed(atlas.corners, np.linalg.inv(rotation))], axis=2)
+        for is_scan, (own, other) in ((True, extents), (False, extents[::-1])):
+            thickness, width = own.min(), float(np.median(own))
+            if 1 not in (atlas if is_scan else scan).shape and thickness < min(
+                THIN * width, SHORTER * other[own.argmin()]
+            ):
+                return cls(int(own.argmin()), width, is_scan)
+        return None
+
+    def through(self, labelled: np.ndarray, atlas: Grid, rotation: np.ndarray) -> np.ndarray:
+        """The corners of the labels, drawn out to all levels. Otherwise a slab is pulled to where the labels are."""
+        corners, along = labelled.copy(), abs(rotation[:3, self.axis]).argmax()
+        corners[along] = atlas.corners[along]
+        return corners
+
+    def starts(self, scan: Volume, atlas: Volume, rotation: np.ndarray) -> list[np.ndarray]:
+        """The likeliest levels and tilts. A slight tilt moves a slab's edges by more than its thickness."""
+        found = []
+        for angles in itertools.product((0, TILT, -TILT), repeat=2):
+            generator = np.zeros((4, 4))
+            generator[self.axis, :3] = np.insert(angles, self.axis, 0)
+            found += best_shifts(scan, atlas, rotation @ linalg.expm(generator - generator.T), self.axis)[
+                :LEVELS_PER_TILT
+            ]
+        return [affine for _, affine in sorted(found, key=lambda peak: -peak[0])[:STARTS]]
+
+    def apart(self, *affines: np.ndarray) -> bool:
+        """Whether two affines put the slab's centre in clearly different places."""
+        first, second = ((affine if self.is_scan else np.linalg.inv(affine))[:3, 3] for affine in affines)
+        return bool(np.linalg.norm(first - second) > ELSEWHERE * self.width)
