@@ -110,7 +110,7 @@ def register(
 def _trial(levels: Levels, affine: np.ndarray, labelled: np.ndarray, stiffness: float) -> tuple[Registration, Levels]:
     """Deformed just far enough to be judged, and the levels that remain."""
     fit, finer = Registration(affine), list(levels)
-    while finer and fit.displacement.grid.size < JUDGED:
+    while finer and fit.matches[-1][0] < JUDGED:
         fit = _deformed(*finer.pop(0), fit, labelled, stiffness)
     return fit, finer
 
@@ -167,7 +167,8 @@ def _deformed(
     inverse = np.linalg.inv(before.affine)
     labels, seen = (np.ptp(transformed(corners, inverse), axis=1) for corners in (labelled, atlas.grid.corners))
     possible = (np.minimum(labels + 2 * CONTEXT * voxel, seen) / steps).clip(1, whole.grid.shape)
-    overlap = len(fixed) / possible.prod()
-    match = grid.size, float(correlation * min(1, overlap / ENOUGH_OVERLAP))
+    # The box around a tilted slab is mostly empty, so neither its overlap nor its size may go by the box alone.
+    overlap = len(fixed) / min(possible.prod(), _sizes(whole, atlas)[1])
+    match = min(grid.size, 2 * len(fixed) + 1), float(correlation * min(1, overlap / ENOUGH_OVERLAP))
     displacement = Volume(before.displaced(points + field) - points, grid)
     return dataclasses.replace(before, displacement=displacement, matches=(*before.matches, match))
