@@ -175,9 +175,10 @@ def test_a_tilted_slab_finds_its_level(slab_is_atlas):
 
 def test_a_slab_that_fits_at_two_levels_is_reported_or_left_out():
     image, truth = (array[50:80, 8:48, 8:56] for array in trunk(65, 1))
-    twice = np.vstack([image, image]), np.vstack([truth, 0 * truth])
+    twice = np.vstack([image, image]), np.vstack([0 * truth, truth])
     alone = fuse(image[12:18], [twice])
     assert (alone.atlases[0].ambiguous, "wrong level" in alone.hints[0]) == (True, True)
+    assert dice(alone.labels > 0, truth[12:18]) > 0.9
     both = fuse(image[12:18], [twice, (image, truth)])
     assert ([report.used for report in both.atlases], "several levels" in both.hints[0]) == ([False, True], True)
     assert dice(both.labels > 0, truth[12:18]) > 0.9

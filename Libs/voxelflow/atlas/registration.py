@@ -24,7 +24,7 @@ JUDGED = 20_000
 INTENSITY_BINS = 128
 ENOUGH_OVERLAP = 0.4  # as a share of what is possible; a few voxels match anything
 GOOD = 0.55  # a lower similarity makes other starts worth trying
-RIVAL_SHARE = 0.9  # of the best similarity
+TIE = 0.1  # of the best similarity
 NEIGHBOURHOOD = 1.0  # around the labels, in their own widths
 SMALL_SHARE = 0.3  # of the atlas, below which that neighbourhood is a start of its own
 CONTEXT = 8  # voxels of each level around the labels
@@ -87,23 +87,27 @@ def register(
     levels = [level for level in levels[::-1] if min(_sizes(*level)) >= COARSEST]
     if not levels or max(_sizes(*levels[0])) > LARGEST_COARSEST:
         return Registration(rotation)  # one is a speck beside the other
-    starts, compulsory = _affines(levels, labelled, rotation), 0
+    starts, compulsory, region = _affines(levels, labelled, rotation), 0, labelled
     if slab := Slab.of(scans[0].grid, atlas.grid, rotation):
-        labelled, view = slab.through(labelled, atlas.grid, rotation), _affine_levels(levels)
+        region, view = slab.through(labelled, atlas.grid, rotation), _affine_levels(levels)
         likely = [affines.refined(view, start) for start in slab.starts(*view[0], rotation)]
         starts, compulsory = itertools.chain(likely, starts), len(likely)
     trials = []
     for affine in starts:
-        trials.append(_trial(levels, affine, labelled, options.stiffness))
+        trials.append(_trial(levels, affine, region, options.stiffness))
         if len(trials) >= compulsory and max(fit.similarity for fit, _ in trials) > GOOD:
             break
     fit, finer = max(trials, key=lambda trial: trial[0].similarity)
-    rivals = [other.similarity for other, _ in trials if slab and slab.apart(other.affine, fit.affine)]
-    fit = dataclasses.replace(fit, ambiguous=any(rival > RIVAL_SHARE * fit.similarity for rival in rivals))
+    if slab:
+        tied = [trial for trial in trials if trial[0].similarity >= fit.similarity - TIE * abs(fit.similarity)]
+        if any(slab.apart(other.affine, fit.affine) for other, _ in tied):
+            # A scan most likely shows what its atlases are labelled for.
+            fit, finer = max(tied, key=lambda trial: (slab.shows(labelled, trial[0].affine), trial[0].similarity))
+            fit = dataclasses.replace(fit, ambiguous=True)
     if options.registration == "affine":
         return dataclasses.replace(fit, displacement=STILL)
     for level in finer:
-        fit = _deformed(*level, fit, labelled, options.stiffness)
+        fit = _deformed(*level, fit, region, options.stiffness)
     return fit
 
 

@@ -49,6 +49,11 @@ class Slab:
             ]
         return [affine for _, affine in sorted(found, key=lambda peak: -peak[0])[:STARTS]]
 
+    def shows(self, labelled: np.ndarray, affine: np.ndarray) -> bool:
+        """Whether the slab brings its own labels, or lies between the first and the last labelled level."""
+        levels = transformed(labelled, np.linalg.inv(affine))[self.axis]
+        return not self.is_scan or bool(levels.min() < 0 < levels.max())
+
     def apart(self, *affines: np.ndarray) -> bool:
         """Whether two affines put the slab's centre in clearly different places."""
         first, second = ((affine if self.is_scan else np.linalg.inv(affine))[:3, 3] for affine in affines)
