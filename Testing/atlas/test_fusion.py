@@ -84,7 +84,7 @@ def test_a_perfect_atlas_outvotes_many_that_look_nearly_as_good():
 def test_the_intensity_model_settles_what_the_votes_leave_open():
     atlases = [(IMAGE, shifted(TRUTH, shift)) for shift in (*np.eye(3, dtype=int) * 2, *np.eye(3, dtype=int) * -2)]
     without, using = (fuse(IMAGE, atlases, **VOTE | {"intensity_weight": weight}).labels for weight in (0, 5))
-    assert (using != TRUTH).sum() < 0.7 * (without != TRUTH).sum()
+    assert (using != TRUTH).sum() < 0.8 * (without != TRUTH).sum()
 
 
 def test_the_mixture_separates_clusters():

@@ -43,7 +43,7 @@ class Guide:
 
     def image(self, channels: np.ndarray) -> np.ndarray:
         mixed = sum(weight * channel for weight, channel in zip(self.weights, finite(channels), strict=True)) - self.low
-        return np.clip(mixed, -BEYOND, 1 + BEYOND).astype(np.float32)
+        return np.clip(mixed, -BEYOND, 1 + BEYOND).astype(np.float32, order="C")
 
 
 def finite(values: np.ndarray) -> np.ndarray:

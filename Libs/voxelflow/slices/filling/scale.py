@@ -17,7 +17,7 @@ def coarsened(depths: np.ndarray, pixel: Sequence[float]) -> tuple[np.ndarray, i
     drawn, side = depths > 0, 1
     area = np.count_nonzero(drawn)
     while np.median(depths.max((1, 2))) >= LEAST_DEPTH:
-        halved = CPU.halved(depths) / 2
+        halved = CPU.halved(CPU.upload(depths)) / 2
         if not (halved.max((1, 2)) > 0).all() or _has_thin_parts(halved / max(pixel)):
             break
         if np.count_nonzero(drawn != (enlarged(halved, 2 * side, drawn.shape) > 0)) > MOST_CHANGED * area:

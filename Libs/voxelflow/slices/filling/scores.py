@@ -79,7 +79,7 @@ class Scorer:
             change = BULGE * _firmness(cues.bulge, distance) + MEMBERSHIP * cues.membership + BIAS / side
             # These take the shapes' place, except for their thin parts, which carrying blurs away.
             change += (RIDGE - 1) * shaped - RIDGE * CPU.doubled(CPU.smoothed(CPU.halved(shaped)), shaped.shape)
-            return _Gap(own, shaped, min(cues.overlap / LEAST_OVERLAP, 1) * change, cues.misses)
+            return _Gap(own, shaped, min(float(cues.overlap) / LEAST_OVERLAP, 1) * change, cues.misses)
 
         def finish(gap: _Gap) -> None:
             gap.scores[1:-1] += enlarged(gap.shaped + trust * gap.change, side, gap.scores.shape)
