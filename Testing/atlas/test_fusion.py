@@ -11,8 +11,10 @@ from scipy import ndimage, stats
 from support.atlases import deformed, organs
 from support.problems import dice
 from voxelflow import Cancelled, Group, InputError, Label, LabelModel, fuse_atlases
+from voxelflow.atlas import alignment
 from voxelflow.atlas.inputs import Atlas
 from voxelflow.atlas.intensity import Mixture
+from voxelflow.atlas.registration import Registration
 from voxelflow.atlas.volumes import UNKNOWN, Grid, Volume
 
 ROOT = Path(__file__).parents[2]
@@ -182,6 +184,14 @@ def test_a_slab_that_fits_at_two_levels_is_reported_or_left_out():
     both = fuse(image[12:18], [twice, (image, truth)])
     assert ([report.used for report in both.atlases], "several levels" in both.hints[0]) == ([False, True], True)
     assert dice(both.labels > 0, truth[12:18]) > 0.9
+
+
+def test_an_ambiguous_atlas_does_not_give_way_to_worse_ones(monkeypatch):
+    fits = [Registration(np.eye(4), matches=((1, match),), ambiguous=match > 0.7) for match in (0.9, 0.5, 0.6)]
+    monkeypatch.setattr(alignment, "_register_all", lambda *_: fits)
+    result = fuse(IMAGE, [(IMAGE, TRUTH), *[(shifted(IMAGE, 3), shifted(TRUTH, 3))] * 2])
+    assert (result.atlases[0].used, "wrong level" in result.hints[0]) == (True, True)
+    assert worst_dice(result.labels) > 0.9
 
 
 def test_a_noiseless_phantom_and_a_single_slice():

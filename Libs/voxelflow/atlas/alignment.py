@@ -9,7 +9,7 @@ import numpy as np
 from voxelflow.atlas import votes
 from voxelflow.atlas.inputs import CheckedAtlas
 from voxelflow.atlas.options import AtlasOptions
-from voxelflow.atlas.registration import Registration, pyramid, register
+from voxelflow.atlas.registration import TIE, Registration, pyramid, register
 from voxelflow.atlas.volumes import UNKNOWN, Grid, Volume, local_contrast, standardised
 from voxelflow.errors import InputError
 from voxelflow.runtime import Runtime
@@ -77,7 +77,8 @@ def align(
         )
     ambiguous = used & [fit.ambiguous for fit in fits]
     if ambiguous.sum() <= used.sum() / 2:
-        used &= ~ambiguous
+        # It gives way only to atlases that match about as well: a short one from another level has no rival either.
+        used &= ~(ambiguous & ((1 - TIE) * similarities <= similarities[used & ~ambiguous].max()))
     kept = np.flatnonzero(used)
     reach = np.hstack([fits[number].reach(atlases[number].labelled.corners) for number in kept])
     box = scan.grid.box_around(reach, MARGIN * scan.grid.steps)
