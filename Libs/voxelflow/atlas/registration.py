@@ -89,8 +89,7 @@ def register(
         return Registration(rotation)  # one is a speck beside the other
     starts, compulsory, region = _affines(levels, labelled, rotation), 0, labelled
     if slab := Slab.of(scans[0].grid, atlas.grid, rotation):
-        region, view = slab.through(labelled, atlas.grid, rotation), _affine_levels(levels)
-        likely = [affines.refined(view, start) for start in slab.starts(*view[0], rotation)]
+        region, likely = slab.through(labelled, atlas.grid, rotation), slab.starts(_affine_levels(levels), rotation)
         starts, compulsory = itertools.chain(likely, starts), len(likely)
     trials = []
     for affine in starts:
