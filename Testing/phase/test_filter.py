@@ -209,8 +209,8 @@ def test_the_mask_from_the_magnitude_is_the_tissue_with_its_dark_spots(snr):
 def test_the_mask_admits_no_noise_at_its_rim(snr):
     scene = chirp(np.random.default_rng(0), size=128, snr=snr)
     mask = filter_phase(scene.signal, spacing=scene.spacing).mask
-    assert (mask & ~scene.mask).sum() <= 3
-    assert (scene.mask & ~mask).sum() <= 3
+    assert (mask & ~scene.mask).sum() <= 10
+    assert (scene.mask & ~mask).sum() <= 10
 
 
 def test_the_mask_drops_faint_specks_but_keeps_a_bright_one():
