@@ -88,5 +88,10 @@ def mask_of(mask: ArrayLike | None, shape: tuple[int, ...]) -> np.ndarray | None
     return inside
 
 
+def finite(values: np.ndarray) -> np.ndarray:
+    """With 0 for NaN and infinity."""
+    return np.where(np.isfinite(values), values, 0) if values.dtype.kind == "f" else values
+
+
 def as_3d(array: np.ndarray) -> np.ndarray:
     return array if array.ndim == 3 else array[None]

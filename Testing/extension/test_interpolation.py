@@ -18,6 +18,16 @@ THIN_TRUTH = sample.truth(1)[:21]
 THICK = np.diag([1.0, 1, 4, 1])
 
 
+def put_under_warp(volume, shifts, spacing):
+    field, warp = vtk.vtkImageData(), slicer.vtkOrientedGridTransform()
+    set_voxels(field, shifts)
+    field.SetSpacing(spacing)
+    warp.SetDisplacementGridData(field)
+    transform = add_node("GridTransform")
+    transform.SetAndObserveTransformToParent(warp)
+    volume.SetAndObserveTransformNodeID(transform.GetID())
+
+
 def world(volume, index):
     """Where Slicer puts the voxel (k, j, i)."""
     point = [0.0] * 3
@@ -62,14 +72,9 @@ def test_a_series_with_a_doubled_gap_uses_the_real_positions(slices, tilt, optio
     """As Slicer's DICOM reader loads it: evenly spaced, under a grid transform that moves each slice home."""
     positions = np.array([0, 4, 8, 16, 20, 24])
     volume = slicer.util.addVolumeFromArray(sample.scan(1)[positions], THICK)
-    shifts, field, warp = np.zeros((6, 2, 2, 3)), vtk.vtkImageData(), slicer.vtkOrientedGridTransform()
+    shifts = np.zeros((6, 2, 2, 3))
     shifts[..., 1:] = np.transpose([tilt * positions, positions - 4 * np.arange(6)])[:, None, None]
-    set_voxels(field, shifts)
-    field.SetSpacing(95, 95, 4)
-    warp.SetDisplacementGridData(field)
-    transform = add_node("GridTransform")
-    transform.SetAndObserveTransformToParent(warp)
-    volume.SetAndObserveTransformNodeID(transform.GetID())
+    put_under_warp(volume, shifts, (95, 95, 4))
     segmentation = segmentation_of(volume, Vessel=sample.truth(1)[positions] == 2)
     result = slices.interpolate(volume, segmentation, **options)
     _x, sideways, heights = np.transpose([world(result.volume, (k, 0, 0)) for k in range(len(result.acquired))])
@@ -204,14 +209,9 @@ def test_a_users_scan_with_overlapping_segments(slices, shared_data):
 @pytest.mark.parametrize(("shift", "place"), [(0, 1), (4, 48)])
 def test_a_warp_that_moves_a_slices_corners_alike_is_kept(slices, shift, place):
     volume = slicer.util.addVolumeFromArray(SCAN, THICK)
-    shifts, field, warp = np.zeros((6, 96, 96, 3)), vtk.vtkImageData(), slicer.vtkOrientedGridTransform()
+    shifts = np.zeros((6, 96, 96, 3))
     shifts[..., 2] = shift * np.arange(6)[:, None, None]
     shifts[2, place : 2 * place - place // 2, place : 2 * place - place // 2, 0] = 0.3
-    set_voxels(field, shifts)
-    field.SetSpacing(1, 1, 4)
-    warp.SetDisplacementGridData(field)
-    transform = add_node("GridTransform")
-    transform.SetAndObserveTransformToParent(warp)
-    volume.SetAndObserveTransformNodeID(transform.GetID())
+    put_under_warp(volume, shifts, (1, 1, 4))
     result = slices.interpolate(volume, method="linear").volume
     assert world(result, (8, place, place)) == pytest.approx(world(volume, (2, place, place)))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from voxelflow import checks
 from voxelflow.errors import InputError
 
 TURN = 2 * math.pi
@@ -69,7 +70,7 @@ def _finite_range(phase: np.ndarray) -> tuple[float, float]:
 
 def _some_rows(phase: np.ndarray) -> np.ndarray:
     rows = np.unravel_index(np.linspace(0, math.prod(phase.shape[:-1]) - 1, 500, dtype=int), phase.shape[:-1])
-    return np.nan_to_num(phase[rows].astype(float), posinf=0, neginf=0)
+    return checks.finite(phase[rows].astype(float))
 
 
 def _could_be_radians(phase: np.ndarray, span: float) -> bool:

@@ -146,7 +146,7 @@ def _checked_magnitude(magnitude: ArrayLike, shape: tuple[int, ...], grid: tuple
         raise InputError(
             f"The magnitude has shape {array.shape} and the phase {shape}; give one for each phase, or one."
         )
-    values = np.nan_to_num(sample(array).astype(float), posinf=0, neginf=0) if np.isrealobj(array) else np.ones(1)
+    values = checks.finite(sample(array).astype(float)) if np.isrealobj(array) else np.ones(1)
     if values.sum() < 0.7 * abs(values).sum():
         raise InputError("Much of the magnitude is negative; is it a phase, or a real or imaginary part?")
     return array

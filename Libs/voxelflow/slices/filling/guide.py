@@ -6,6 +6,8 @@ from typing import Self
 import numpy as np
 from scipy import ndimage
 
+from voxelflow.checks import finite
+
 BAND = 6  # pixels on either side of a contour
 BEYOND = 0.25  # how far intensities may leave the range found there
 
@@ -44,8 +46,3 @@ class Guide:
     def image(self, channels: np.ndarray) -> np.ndarray:
         mixed = sum(weight * channel for weight, channel in zip(self.weights, finite(channels), strict=True)) - self.low
         return np.clip(mixed, -BEYOND, 1 + BEYOND).astype(np.float32, order="C")
-
-
-def finite(values: np.ndarray) -> np.ndarray:
-    """With 0 for NaN and infinity."""
-    return np.where(np.isfinite(values), values, 0) if values.dtype.kind == "f" else values

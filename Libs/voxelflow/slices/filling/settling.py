@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from voxelflow.checks import finite
 from voxelflow.compiled import kernel_input
 from voxelflow.options import SolverOptions
 from voxelflow.runtime import Runtime
 from voxelflow.segmentation.edges import VOXELS_PER_TASK, add_squared_slope
-from voxelflow.slices.filling.guide import finite
 from voxelflow.slices.options import FillOptions
 from voxelflow.solver.arithmetic import TILE
 from voxelflow.solver.engine import minimise
