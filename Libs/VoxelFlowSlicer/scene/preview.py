@@ -60,6 +60,7 @@ class Preview:
             display.SetSegmentVisibility3D(segment_id, not is_background)
             display.SetSegmentOpacity2DFill(segment_id, BACKGROUND_OPACITY if is_background else 1.0)
         self._style()
+        display.Modified()  # the slice views do not observe the labelmap itself
 
     def remove(self) -> None:
         if self.node is not None:
