@@ -17,6 +17,8 @@ from numba.core import caching, event
 from numba.extending import intrinsic
 from numpy.typing import ArrayLike, DTypeLike
 
+from voxelflow.hints import Hint
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # NaN and infinity keep their meaning, since input is checked inside kernels.
@@ -112,7 +114,7 @@ def kernel_input(values: ArrayLike, dtype: DTypeLike) -> np.ndarray:
 class _FirstUseNotice(event.Listener):  # type: ignore[misc]
     def on_start(self, compilation: event.Event) -> None:
         if compilation.data["dispatcher"].py_func.__module__.startswith("voxelflow."):
-            _say_once("Compiling VoxelFlow for this computer. This is done once.")
+            _say_once(Hint("Compiling VoxelFlow for this computer. This is done once.", "compiling"))
 
     def on_end(self, compilation: event.Event) -> None:
         pass

@@ -22,11 +22,14 @@ class Option:
     maximum: float = math.inf
     unit: str = ""
     choices: tuple[str, ...] = ()
+    or_label: bool = False  # whether a seed value may stand in place of a choice
 
     def check(self, name: str, value: object) -> None:
         if self.choices:
-            if value not in self.choices:
-                raise InputError(f"{name} is {value!r}; choose one of {', '.join(self.choices)}.")
+            is_label = isinstance(value, numbers.Integral) and not isinstance(value, bool) and int(value) > 0
+            if not (self.or_label and is_label) and not (isinstance(value, str) and value in self.choices):
+                also = ", or give a seed value" * self.or_label
+                raise InputError(f"{name} is {value!r}; choose one of {', '.join(self.choices)}{also}.")
             return
         if isinstance(self.default, bool):
             if value not in (False, True):
@@ -94,11 +97,12 @@ class SegmentOptions(SolverOptions):
     smoothness: float = option(
         1.0, "How smooth the outlines are: 0 follows every voxel, 2 is twice the usual.", maximum=100
     )
-    background: str = option(
+    background: str | int = option(
         "auto",
-        "implicit adds a background that needs no strokes; none gives every voxel to a label; "
-        "auto adds one when there is a single label.",
+        "The label that is the background. auto takes one named Background, or else tells it from the strokes; "
+        "implicit takes all labels for structures; none gives every voxel to a label.",
         choices=("auto", "implicit", "none"),
+        or_label=True,
     )
     margin: float = option(0.0, "Widen the working region around the strokes by this much.", unit="mm")
     data_term: str = option(

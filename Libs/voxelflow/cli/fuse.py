@@ -16,15 +16,15 @@ from voxelflow.cli.matching import matched
 from voxelflow.cli.preview import save_preview
 from voxelflow.errors import InputError
 from voxelflow.files import replacing
+from voxelflow.io.folders import atlas_files
 from voxelflow.measures.tables import format_table
 from voxelflow.runtime import Runtime, running
-
-READABLE = (*images.SUFFIXES, *images.PICTURE_SUFFIXES, ".nhdr", ".mhd")
 
 
 def run(arguments: argparse.Namespace) -> list[dict[str, object]]:
     options = shell.options_of(arguments)
-    library = [*arguments.atlas, *(_folder_atlases(arguments.atlases) if arguments.atlases else [])]
+    found, hints = atlas_files(arguments.atlases) if arguments.atlases else ([], [])
+    library = [*arguments.atlas, *found]
     if not 1 <= len(library) <= MAX_ATLASES or min(map(len, library)) < 2:
         raise InputError(f"Give 1 to {MAX_ATLASES} atlases, with --atlas IMAGE LABELS or --atlases FOLDER.")
     shell.check_outputs(
@@ -35,7 +35,6 @@ def run(arguments: argparse.Namespace) -> list[dict[str, object]]:
     )
     model = voxelflow.load_model(arguments.model) if arguments.model else voxelflow.LabelModel()
     known: dict[int, Segment] = {}
-    hints: list[str] = []
     with running(options) as runtime:
         scan = images.read(arguments.image, runtime)
         image = _channels(scan, arguments.channel, runtime)
@@ -69,26 +68,6 @@ def run(arguments: argparse.Namespace) -> list[dict[str, object]]:
             f"Gap {result.gap:.2%} on {result.device} ({result.device_reason}).\n"
         )
     return rows
-
-
-def _folder_atlases(folder: Path) -> list[list[Path]]:
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder.")
-    library = []
-    for case in sorted(path for path in folder.glob("[!.]*") if path.is_dir()):
-        scans, labels = (
-            sorted(path for path in case.glob(pattern) if path.is_dir() or path.name.lower().endswith(READABLE))
-            for pattern in ("image*", "labels*")
-        )
-        if not scans and not labels:  # such as a folder for results
-            shell.note([f"{case} holds no image* or labels*, and is not an atlas."])
-            continue
-        if not scans or len(labels) != 1:
-            raise InputError(f"{case} must hold an image named image* and one label map named labels*.")
-        library.append([*scans, *labels])
-    if not library:
-        raise InputError(f"{folder} must hold a folder for each atlas, with files named image* and labels*.")
-    return library
 
 
 def _channels(scan: images.Image, others: list[Path], runtime: Runtime) -> np.ndarray:

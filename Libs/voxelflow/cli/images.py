@@ -18,12 +18,12 @@ import SimpleITK as sitk  # noqa: N813
 from voxelflow.checks import MAX_VOXELS
 from voxelflow.cli import completeness
 from voxelflow.errors import InputError
+from voxelflow.io import folders
 from voxelflow.runtime import Runtime
 
 Image: TypeAlias = Any
 
-SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".mha")
-PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
+SUFFIXES, PICTURE_SUFFIXES = folders.SUFFIXES, folders.PICTURE_SUFFIXES
 WAS_2D = "voxelflow_2d"
 _STDERR_LOCK = threading.Lock()
 POSITIONS = "voxelflow_positions"

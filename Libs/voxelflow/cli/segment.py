@@ -15,11 +15,12 @@ from voxelflow.cli.label_maps import read_label_map, styled, volume_rows, write_
 from voxelflow.cli.preview import save_preview
 from voxelflow.files import replacing
 from voxelflow.runtime import running
+from voxelflow.segmentation.background import chosen_background
 from voxelflow.segmentation.result import Segmentation
 
 
 def run(arguments: argparse.Namespace) -> list[dict[str, Any]]:
-    options = shell.options_of(arguments)
+    options = shell.options_of(argparse.Namespace(**vars(arguments) | {"background": "auto"}))
     shell.check_outputs(
         [arguments.image, arguments.labels, arguments.mask, arguments.model, *arguments.channel],
         (arguments.output, images.SUFFIXES),
@@ -36,7 +37,9 @@ def run(arguments: argparse.Namespace) -> list[dict[str, Any]]:
         mask = read_label_map(arguments.mask, scan, runtime, binary=True).voxels != 0 if arguments.mask else None
         if scan.HasMetaDataKey(images.WAS_2D):
             model = _with_centres_in_3d(model)
-        spacing = scan.GetSpacing()[::-1]
+        spacing, segments = scan.GetSpacing()[::-1], styled(marks.segments, model)
+        background = chosen_background(arguments.background, {each.value: each.name for each in segments})
+        options = options.changed(background=background)
         with shell.progress_bar(quiet=arguments.quiet) as progress:
             result = (voxelflow.refine if refining else voxelflow.segment)(
                 image,
@@ -48,7 +51,9 @@ def run(arguments: argparse.Namespace) -> list[dict[str, Any]]:
                 progress=progress,
                 **dataclasses.asdict(options),
             )
-        segments = styled(marks.segments, model)
+        if not isinstance(background, str):
+            segments = [each for each in segments if each.value != background]
+            result.labels[result.labels == background] = 0
         # Every file is complete before the first one takes its place.
         with contextlib.ExitStack() as outputs:
             write_label_map(result.labels, segments, scan, outputs.enter_context(replacing(arguments.output)))
@@ -81,7 +86,8 @@ def _with_centres_in_3d(model: voxelflow.LabelModel) -> voxelflow.LabelModel:
 
 def _summary(result: Segmentation, rows: list[dict[str, Any]], *, with_slices: bool) -> str:
     lines = [
-        "{label:5}  {volume_ml:10.2f} mL  {name}".format(**row) + " (background)" * (row["label"] == result.background)
+        "{label:5}  {volume_ml:10.2f} mL  {name}".format(**row)
+        + " (background, guessed)" * (row["label"] == result.background)
         for row in rows
     ]
     if with_slices:

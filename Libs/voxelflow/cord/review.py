@@ -34,10 +34,10 @@ def hints_of(scan: Scan, found: Found, doubts: dict[int, str]) -> tuple[str, ...
     hints = []
     missing = scan.orientation.slice_numbers(np.setdiff1d(range(scan.channels.shape[1]), found.patches.slices))
     if missing and np.isfinite(found.confidence).all():
-        hints.append(f"No cord was found in slices {_ranges(missing)}; they are left empty.")
+        hints.append(f"No cord was found in {_slices(missing)}, so nothing is labelled there.")
     if doubts:
         reasons = dict.fromkeys("; ".join(doubts.values()).split("; "))
-        hints.append(f"Check slices {_ranges(list(doubts))}: {'; '.join(reasons)}.")
+        hints.append(f"Check {_slices(list(doubts))}: {'; '.join(reasons)}.")
     if (pixel := scan.spacing[1:].max()) > COARSE_PIXEL:
         hints.append(
             f"Pixels of {pixel:.3g} mm blur the gray matter's horns, so its outline and area are rough; "
@@ -54,7 +54,9 @@ def _between(values: np.ndarray, limits: tuple[float, float]) -> np.ndarray:
     return (values >= limits[0]) & (values <= limits[1])
 
 
-def _ranges(numbers: list[int]) -> str:
+def _slices(numbers: list[int]) -> str:
     ordered = np.sort(numbers)
     runs = np.split(ordered, np.flatnonzero(np.diff(ordered) > 1) + 1)
-    return ", ".join(f"{run[0]}" + f" to {run[-1]}" * (len(run) > 1) for run in runs)
+    return ("slices " if len(numbers) > 1 else "slice ") + ", ".join(
+        f"{run[0]}" + f" to {run[-1]}" * (len(run) > 1) for run in runs
+    )

@@ -33,6 +33,12 @@ class Encoding:
     period: float
 
 
+class UnknownEncodingError(InputError):
+    """`span` is the period if the phase wraps from one end of its range to the other."""
+
+    span = 0.0
+
+
 def recognise(phase: np.ndarray, period: float = 0, *, likely_radians: bool = False) -> Encoding:
     """The encoding whose range `phase` fills, unless `period` gives it. Pass the whole scan: a part may not wrap.
 
@@ -48,13 +54,15 @@ def recognise(phase: np.ndarray, period: float = 0, *, likely_radians: bool = Fa
             return Encoding(name, length)
     if likely_radians and _could_be_radians(phase, high - low):
         return Encoding("radians", TURN)
-    raise InputError(
+    error = UnknownEncodingError(
         f"The phase runs from {low:.6g} to {high:.6g}, which fits no known encoding. Set the option period (--period) "
         f"to the change that makes one full turn: {TURN:.6g} for radians, or about {high - low:.6g} if it wraps from "
         "one end of this range to the other. Phase that the scanner has filtered needs no more filtering."
         + " With no negative values, this may also be the magnitude."
         * (low >= 0)
     )
+    error.span = high - low
+    raise error
 
 
 def _finite_range(phase: np.ndarray) -> tuple[float, float]:

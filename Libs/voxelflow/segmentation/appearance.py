@@ -16,7 +16,7 @@ VOXELS_PER_INDEPENDENT_SAMPLE = 3
 class Appearance:
     """Joint histograms over the channels. `likelihood` is (labels, bins); `bins` finds each voxel's column."""
 
-    def __init__(self, samples: Sequence[np.ndarray], weights: Sequence[np.ndarray], background: int | None) -> None:
+    def __init__(self, samples: Sequence[np.ndarray], background: int | None) -> None:
         """`samples` holds one (channels, n) array per label."""
         everything = np.hstack(samples)
         self.side = BINS_BY_CHANNELS[len(everything)]
@@ -33,7 +33,7 @@ class Appearance:
             silverman * np.clip(spreads, 0.6 * usual, 2 * usual) * self.per_unit, min(1.3, self.side / 64)
         )
         shape = (self.side,) * len(everything)
-        histograms = (np.bincount(self.bins(s), w, math.prod(shape)) for s, w in zip(samples, weights, strict=True))
+        histograms = (np.bincount(self.bins(sample), None, math.prod(shape)).astype(float) for sample in samples)
         smoothed = np.array(
             [ndimage.gaussian_filter(h.reshape(shape), w).ravel() for h, w in zip(histograms, widths, strict=True)]
         )
@@ -42,9 +42,6 @@ class Appearance:
         if background is not None:
             likelihood[background] += UNSEEN_BACKGROUND * (1 / math.prod(shape) - likelihood[background])
         self.likelihood = (likelihood + OUTLIER_SHARE / math.prod(shape)).astype(np.float32)
-        self.posterior = self.likelihood / self.likelihood.sum(0)
-        # The share of a label's own strokes that appearance alone gives to it.
-        self.distinctness = (smoothed * self.posterior).sum(1)
 
     def bins(self, channels: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
         index: np.ndarray | int = 0

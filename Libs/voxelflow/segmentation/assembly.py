@@ -1,71 +1,69 @@
-"""From scores and the label model to the solver's problem."""
+"""From the evidence and the label model to the solver's problem."""
 
 import numpy as np
 
 from voxelflow.options import SegmentOptions
 from voxelflow.runtime import Runtime
-from voxelflow.segmentation.filters import resized
+from voxelflow.segmentation.edges import edge_field
+from voxelflow.segmentation.evidence import Evidence
+from voxelflow.segmentation.odds import best_of
+from voxelflow.segmentation.picture import Picture
 from voxelflow.segmentation.plan import Plan
-from voxelflow.segmentation.scoring import Scorer, Scores
 from voxelflow.segmentation.shapes import centres_from_strokes, centres_of, star_in_region
-from voxelflow.segmentation.strokes import Strokes
-from voxelflow.segmentation.tile_costs import HardSeeds, HistogramCosts, ScoreCosts, SeededCosts
+from voxelflow.segmentation.strokes import Region, Strokes, box_shape
+from voxelflow.segmentation.tile_costs import HardSeeds, HistogramCosts, OddsCosts, SeededCosts
 from voxelflow.solver.model import Group
 from voxelflow.solver.problem import Problem
 from voxelflow.solver.terms import Term, inverse_spacing, members_of, simplified
 from voxelflow.solver.tiles import TileGrid
 
 # Log-odds that one label pays for a voxel face of outline in a flat image, at smoothness 1.
-OUTLINE_PRICE = 2.0
-# A label that its appearance alone identifies keeps this share of that price, so its thin parts survive.
-DISTINCT_SHARE = 0.1
-# The share for Baxter's data term, whose log-odds are smaller.
-HISTOGRAM_SHARE = 0.3
+OUTLINE_PRICE = 0.6
 # Log-odds that smoothing at the usual price is allowed to overturn.
 LEAD = 3.0
 
 
 def build_problem(
-    scorer: Scorer,
-    scores: Scores,
+    picture: Picture,
+    region: Region,
+    evidence: Evidence,
     strokes: Strokes,
     plan: Plan,
     shape: tuple[int, ...],
     options: SegmentOptions,
     runtime: Runtime,
 ) -> Problem:
-    region, count = scorer.region, len(plan.labels)
-    grid = TileGrid(region.fine_shape)
-    seeds = HardSeeds.of(grid, strokes, plan.permits)
+    count, grid = len(plan.labels), TileGrid(box_shape(region.box))
+    seeds = HardSeeds.of(grid, region, strokes, plan.permits)
     bias = np.array([label.bias for label in plan.labels], np.float32)
-    scores.values[...] += bias[:, None, None, None]
-
-    ease = 1 - (1 - DISTINCT_SHARE) * scores.appearance.distinctness
-    if options.data_term == "histogram":
-        ease = np.full(count, HISTOGRAM_SHARE)
-    outlines = [Group([number], label.smoothness * float(ease[number])) for number, label in enumerate(plan.labels)]
-    field, spacing = scorer.edges(scores.noise, options, runtime), region.spacing[-len(shape) :]
-    # Scores change over a coarse voxel and noise over a fine one; the price is set between the two.
-    price = OUTLINE_PRICE * options.smoothness * float(np.sqrt(region.length * spacing.min()))
-    axis_scale = inverse_spacing(tuple(spacing.tolist()))
+    field, spacing = edge_field(picture, region, evidence.noise, options, runtime), region.spacing[-len(shape) :]
+    price, axis_scale = OUTLINE_PRICE * options.smoothness * spacing.min(), inverse_spacing(tuple(spacing.tolist()))
+    outlines = [Group([number], label.smoothness) for number, label in enumerate(plan.labels)]
     weights = [(members_of(group, count), group.plain_smoothness()) for group in (*outlines, *plan.groups)]
-    terms = simplified(Term(members, price * weight, axis_scale, field) for members, weight in weights)
+    terms = simplified(Term(members, float(price * weight), axis_scale, field) for members, weight in weights)
 
     lead = LEAD * max(1, options.smoothness * np.sum([members * weight for members, weight in weights], 0).max())
     costs: SeededCosts
     if options.data_term == "histogram":
-        costs = HistogramCosts(grid, region, scores.appearance, bias, seeds)
+        samples = [picture.read(tuple(strokes.of_marks([mark]))) for mark in plan.label_marks]
+        channels = picture.read(region.box)
+        if len(samples) < count:
+            unclaimed = channels[:, (best_of(evidence.odds.values(), region.box) < 0) & ~np.isnan(channels[0])]
+            samples.append(unclaimed[:, :: unclaimed.shape[1] // 20_000 + 1] if unclaimed.size else samples[0])
+        costs = HistogramCosts(grid, seeds, np.nan_to_num(channels, copy=False), samples, evidence.background, bias)
     else:
-        costs = ScoreCosts(grid, region, scores.noise, scores.values, lead, seeds, runtime)
+        costs = OddsCosts(grid, seeds, region.box, evidence.odds, bias, lead, runtime)
 
     stars, corner = [], np.array([[side.start] for side in region.box])
     for group in (group for group in plan.groups if group.star):
+        advantage = costs.advantage(group.labels)
         centres = centres_of(group, shape) - corner
+        own = strokes.within(region.box)
         if not centres.size:
             within = np.flatnonzero(~np.delete(plan.permits, group.labels, 1).any(1))
-            centres = centres_from_strokes(group, strokes.of_marks(within), region, scores.values)
-        plausible = resized(scores.values[list(group.labels)].max(0) - scores.values.max(0), grid.shape) > -2 * lead
-        plausible[tuple(strokes.of_marks(np.flatnonzero(plan.permits[:, group.labels].any(1))))] = True
+            centres = centres_from_strokes(group, own.of_marks(within) - corner, region, advantage >= 0)
+        plausible = advantage > -LEAD
+        plausible[tuple(own.of_marks(np.flatnonzero(plan.permits[:, group.labels].any(1))) - corner)] = True
         stars.append(star_in_region(group, centres, shape, region, field.values, plausible, costs))
         runtime.check_cancelled()
     return Problem(grid, costs, terms, stars, region.inside)

@@ -25,9 +25,12 @@ def averaging_taps(size: int, smaller: int) -> Taps:
 
 @functools.lru_cache(64)
 def linear_taps(size: int, larger: int) -> Taps:
-    position = (np.arange(larger)[:, None] + 0.5) * size / larger - 0.5
-    indices = np.floor(position).astype(int) + np.arange(2)
-    return _taps(indices, 1 - abs(position - indices), size)
+    return _taps_at(size, (np.arange(larger) + 0.5) * size / larger - 0.5)
+
+
+def _taps_at(size: int, places: np.ndarray) -> Taps:
+    indices = np.floor(places).astype(int)[:, None] + np.arange(2)
+    return _taps(indices, 1 - abs(places[:, None] - indices), size)
 
 
 @functools.lru_cache(64)
@@ -41,6 +44,14 @@ def resized(volume: np.ndarray, shape: Sequence[int]) -> np.ndarray:
     for axis, (old, new) in enumerate(zip(volume.shape, shape, strict=True)):
         if old != new:
             volume = _mixed(volume, axis, (averaging_taps if new < old else linear_taps)(old, new))
+    return volume
+
+
+def interpolated(volume: np.ndarray, places: Sequence[np.ndarray]) -> np.ndarray:
+    """Linearly, at every combination of these fractional indices. The result is a new array."""
+    # Mixing along rows is slowest, so it goes where the array is smallest.
+    for axis in (2, 1, 0) if len(places[0]) * len(places[1]) > volume[..., 0].size else (0, 1, 2):
+        volume = _mixed(volume, axis, _taps_at(volume.shape[axis], places[axis]))
     return volume
 
 

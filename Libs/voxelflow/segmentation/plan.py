@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from voxelflow.errors import InputError
+from voxelflow.hints import Hint
 from voxelflow.segmentation.strokes import Strokes
 from voxelflow.solver.model import Group, Label, LabelModel
 
@@ -16,7 +17,7 @@ class Plan:
     label_marks: list[int]  # per label, its index into `Strokes.values`
     groups: list[Group]  # with indices into `labels` as members
     permits: np.ndarray  # bool (marks, labels)
-    hints: list[str]
+    hints: list[Hint]
 
     @classmethod
     def of(cls, model: LabelModel, strokes: Strokes) -> "Plan":
@@ -31,8 +32,10 @@ class Plan:
             name = f"The group {group.name or group.labels!r}"
             _check(group, name, group_values)
             members = [index[label] for label in group.labels if label in index]
-            if missing := [model.label(label).name or str(label) for label in group.labels if label not in index]:
-                hints.append(f"{name} has no strokes on its member {', '.join(missing)}, which is left out.")
+            if missing := [label for label in group.labels if label not in index]:
+                names = ", ".join(model.label(label).name or str(label) for label in missing)
+                text = f"{name} has no strokes on its member {names}, which is left out."
+                hints.append(Hint(text, "member-unmarked", missing))
             if group.value in values:
                 if not members:
                     raise InputError(f"{name} has strokes but none of its members has; mark at least one member.")

@@ -14,7 +14,6 @@ from voxelflow import checks
 from voxelflow.errors import InputError
 from voxelflow.options import RefineOptions
 from voxelflow.runtime import Cancel, Progress, running
-from voxelflow.segmentation.hints import ABOUT_STROKES
 from voxelflow.segmentation.result import Segmentation
 from voxelflow.segmentation.session import segment
 from voxelflow.segmentation.strokes import Box, bounding_box
@@ -66,6 +65,8 @@ def refine(
         surveys = dict(zip([0, *values], runtime.map(survey, [0, *values.tolist()]), strict=True))
         runtime.report(0.3)
         options.pop("distance", None)
+        if settings.background == "auto" and (seeds == stand_in).any():
+            options["background"] = stand_in
         result = segment(
             image, seeds, spacing=spacing, model=model, channel_axis=channel_axis,
             progress=runtime.stage(0.3, 1).report, cancel=cancel, **options,
@@ -76,7 +77,7 @@ def refine(
         if inside is not None:
             np.copyto(refined, original, where=~inside)
     background = 0 if result.background == stand_in else result.background
-    hints = tuple(hint for hint in result.hints if hint not in ABOUT_STROKES)
+    hints = tuple(hint for hint in result.hints if getattr(hint, "code", "") != "stroke-slipped")
     return dataclasses.replace(result, labels=refined, background=background, hints=hints)
 
 

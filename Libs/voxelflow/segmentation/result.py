@@ -25,6 +25,8 @@ class Segmentation(Certificate):
         The working region, as slices into `labels`.
     background
         The value of the label taken to be the background: 0 if it is implicit, None if there is none.
+    background_guessed
+        Whether nothing named the background, so that it was told from the strokes.
     hints
         Sentences for the user about anything that probably needs attention.
     """
@@ -37,6 +39,7 @@ class Segmentation(Certificate):
     device_reason: str
     star_violations: int
     build_uncertainty: Callable[[], np.ndarray] = field(repr=False)
+    background_guessed: bool = False
 
     def group_mask(self, group: Group) -> np.ndarray:
         """Exactly the union of the group's members."""

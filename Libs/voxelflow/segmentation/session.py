@@ -1,6 +1,7 @@
 """`segment` and `Session`: strokes in, labels out."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -11,13 +12,13 @@ from numpy.typing import ArrayLike
 from voxelflow import checks
 from voxelflow.options import SegmentOptions
 from voxelflow.runtime import Cancel, Progress, Runtime, running
-from voxelflow.segmentation.evidence import softmax
-from voxelflow.segmentation.filters import resized
-from voxelflow.segmentation.growing import Grower, Growth
+from voxelflow.segmentation.evidence import Evidence, Weigher
+from voxelflow.segmentation.growing import Growth, grow
 from voxelflow.segmentation.hints import hints_for
-from voxelflow.segmentation.region import valid_voxels
+from voxelflow.segmentation.odds import best_of
+from voxelflow.segmentation.picture import Picture
 from voxelflow.segmentation.result import Segmentation
-from voxelflow.segmentation.strokes import Box, Strokes, bounding_box
+from voxelflow.segmentation.strokes import Region, Strokes, box_union, relative
 from voxelflow.solver.model import Group, LabelModel, combined_model
 from voxelflow.solver.problem import Certificate
 
@@ -55,7 +56,8 @@ class Session:
         self._image = channels if len(self.shape) == 3 else channels[:, None]
         steps = np.array((1.0, *checks.spacing_of(spacing, len(self.shape)))[-3:])
         extended = np.array(self._image.shape[1:]) > 1
-        self._grower = Grower(self._image, self.shape, np.where(extended, steps, min(steps[extended], default=1)))
+        self._spacing = np.where(extended, steps, min(steps[extended], default=1))
+        self._weigher: Weigher | None = None
         model, groups = combined_model(model, ()), LabelModel(groups).groups  # type: ignore[arg-type]
         self._settings = _Settings(SegmentOptions().changed(**options), model, groups, self._mask(mask))
 
@@ -96,33 +98,34 @@ class Session:
         runtime.require_memory(2 * math.prod(shape))
         runtime.report(0)
         strokes = Strokes.read(seeds, self.shape, runtime)
-        usable = strokes.within(tuple(slice(0, size) for size in shape), mask)
-        growth = self._grower.grow(usable, mask, model, options, runtime.stage(0, 0.98))
-        solution, scores, box = growth.solution, growth.scores.values, growth.region.box
+        if self._weigher is None or self._weigher.picture.mask is not mask:
+            self._weigher = Weigher(Picture(self._image, mask), self._spacing)
+        picture = self._weigher.picture
+        valid = picture.valid(tuple(strokes.voxels))
+        usable = strokes if valid is None else strokes.where(valid)
+        growth = grow(self._weigher, usable, model, self.shape, options, runtime.stage(0, 0.98))
+        solution, covered = growth.solution, box_union([growth.evidence.region, growth.region.box])
 
         labels = np.zeros(shape, np.min_scalar_type(int(strokes.values.max())))
-        covered = box if mask is None else bounding_box(mask)
-        if covered != box and growth.background:
-            inside = valid_voxels(self._image, mask, covered)
+        if growth.background:
+            inside = picture.valid(covered)
             labels[covered] = growth.background if inside is None else inside * labels.dtype.type(growth.background)
-        _write_labels(growth, labels[box], runtime)
-        if mask is not None:
-            labels[box] *= mask[box]
+        _write_labels(growth, labels[growth.region.box], runtime)
         # Strokes outside the mask keep their label too.
         of_labels = ~np.isin(strokes.values, [group.value or 0 for group in model.groups])[strokes.marks]
         labels[tuple(strokes.voxels[:, of_labels])] = strokes.values[strokes.marks[of_labels]]
-        inside = growth.region.inside if mask is None or growth.region.inside is not None else mask[box]
         runtime.report(1)
         return Segmentation(
             **{field.name: getattr(solution, field.name) for field in dataclasses.fields(Certificate)},
             labels=labels.reshape(self.shape),
             region=covered[-len(self.shape) :],
             background=growth.background,
-            hints=hints_for(growth, strokes, model, options, shape, masked=mask is not None),
+            background_guessed=growth.evidence.guessed,
+            hints=hints_for(growth, strokes, model, len(self.shape)),
             device=solution.device,
             device_reason=solution.device_reason,
             star_violations=solution.star_violations,
-            build_uncertainty=lambda: _uncertainty(scores, shape, box, inside, strokes),
+            build_uncertainty=functools.partial(_uncertainty, growth.evidence, growth.region, shape, strokes),
         )
 
 
@@ -183,11 +186,19 @@ def _write_labels(growth: Growth, out: np.ndarray, runtime: Runtime) -> None:
     runtime.map_ranges(write, len(out), 100_000 // out[0].size)
 
 
-def _uncertainty(
-    scores: np.ndarray, shape: tuple[int, ...], box: Box, inside: np.ndarray | None, strokes: Strokes
-) -> np.ndarray:
-    shares, volume = softmax(scores), np.zeros(shape, np.float32)
-    entropy = -sum(share * np.log2(share) for share in shares)
-    volume[box] = resized(np.asarray(entropy), volume[box].shape) * (True if inside is None else inside)
+def _uncertainty(evidence: Evidence, region: Region, shape: tuple[int, ...], strokes: Strokes) -> np.ndarray:
+    """The entropy of the labels' shares, summed box by box."""
+    has_background = evidence.background is not None
+    best = best_of(evidence.odds.values(), region.box, 0 if has_background else -30)
+    total = np.exp(-best) if has_background else np.full_like(best, 1e-30)
+    weighted = -best * total
+    for odds in evidence.odds.values():
+        part = relative(odds.box, region.box)
+        behind = np.maximum(odds.values - best[part], -60)
+        total[part] += np.exp(behind)
+        weighted[part] += behind * np.exp(behind)
+    volume = np.zeros(shape, np.float32)
+    entropy = np.maximum(np.log(total) - weighted / total, 0) / np.float32(math.log(2))
+    volume[region.box] = entropy if region.inside is None else entropy * region.inside
     volume[tuple(strokes.voxels)] = 0
     return volume

@@ -7,8 +7,7 @@ from scipy import ndimage
 
 from voxelflow import checks
 from voxelflow.errors import InputError
-from voxelflow.segmentation.region import Region
-from voxelflow.segmentation.strokes import bounding_box
+from voxelflow.segmentation.strokes import Region, bounding_box
 from voxelflow.segmentation.tile_costs import SeededCosts
 from voxelflow.solver.model import Group
 from voxelflow.solver.stars import StarTree, star_centers, star_tree, with_ancestors
@@ -22,14 +21,13 @@ def centres_of(group: Group, shape: tuple[int, ...]) -> np.ndarray:
     return np.pad(star_centers(group, shape), ((0, 0), (3 - len(shape), 0))).T
 
 
-def centres_from_strokes(group: Group, voxels: np.ndarray, region: Region, scores: np.ndarray) -> np.ndarray:
+def centres_from_strokes(group: Group, voxels: np.ndarray, region: Region, found: np.ndarray) -> np.ndarray:
     """A geodesic star grows from all its strokes. A straight one takes their middle, if the group encloses it."""
     if group.star == "geodesic":
         return voxels
     middle = np.rint(voxels.mean(1, keepdims=True)).astype(int)
-    inside = np.isin(scores.argmax(0), group.labels)
-    enclosed = ndimage.binary_fill_holes(np.atleast_1d(inside.squeeze()))
-    if enclosed.ravel()[region.cells(middle)[0]] and (region.inside is None or region.inside[tuple(middle)]):
+    enclosed = ndimage.binary_fill_holes(np.atleast_1d(found.squeeze())).reshape(found.shape)
+    if enclosed[tuple(middle)] and (region.inside is None or region.inside[tuple(middle)]):
         return middle
     return voxels[:, [np.linalg.norm((voxels - middle).T * region.spacing, axis=1).argmin()]]
 

@@ -1,5 +1,6 @@
 """Seeds as a sparse list, and the working region around them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,10 +12,8 @@ from voxelflow.runtime import Runtime
 
 Box = tuple[slice, ...]
 
-BYTES_PER_SEED = 150
+BYTES_PER_SEED = 250
 MARGIN_SHARE, LEAST_MARGIN_VOXELS = 0.2, 3
-# The region grows in steps of this share of the volume, so that most new strokes leave it as it is.
-SNAP_SHARE = 1 / 24
 
 
 @dataclass(frozen=True)
@@ -44,45 +43,65 @@ class Strokes:
             )
         return cls.of(voxels, values.astype(np.int64))
 
-    def within(self, box: Box, inside: np.ndarray | None) -> "Strokes":
-        """The strokes inside the box and its mask, indexed from the box's corner."""
-        starts, stops = np.array([(side.start, side.stop) for side in box]).T[:, :, None]
-        kept = ((self.voxels >= starts) & (self.voxels < stops)).all(0)
-        if inside is not None:
-            kept[kept] = inside[tuple(self.voxels[:, kept] - starts)]
+    def where(self, kept: np.ndarray) -> "Strokes":
+        """Without the values that have no voxel left."""
         if not kept.any():
             raise InputError("Every seed lies outside the mask or on NaN; paint inside the area to be segmented.")
-        return Strokes.of(self.voxels[:, kept] - starts, self.values[self.marks[kept]])
+        return Strokes.of(self.voxels[:, kept], self.values[self.marks[kept]])
+
+    def within(self, box: Box) -> "Strokes":
+        """With the same `values`."""
+        kept = inside(self.voxels, box)
+        return Strokes(self.values, self.voxels[:, kept], self.marks[kept])
 
     def of_marks(self, marks: ArrayLike) -> np.ndarray:
         return self.voxels[:, np.isin(self.marks, marks)]
+
+
+@dataclass(frozen=True)
+class Region:
+    """A box of the volume, and which of its voxels take part: None for all."""
+
+    box: Box
+    inside: np.ndarray | None
+    spacing: np.ndarray
+
+
+def inside(voxels: np.ndarray, box: Box) -> np.ndarray:
+    starts, stops = np.array([(side.start, side.stop) for side in box]).T[:, :, None]
+    return ((voxels >= starts) & (voxels < stops)).all(0)
+
+
+def box_of(voxels: np.ndarray) -> Box:
+    return tuple(slice(int(along.min()), int(along.max()) + 1) for along in voxels)
+
+
+def box_union(boxes: Sequence[Box]) -> Box:
+    return tuple(slice(min(s.start for s in sides), max(s.stop for s in sides)) for sides in zip(*boxes, strict=True))
+
+
+def padded(box: Box, room: ArrayLike, limits: Box) -> Box:
+    sides = zip(box, np.broadcast_to(room, len(box)).astype(int).tolist(), limits, strict=True)
+    return tuple(slice(max(side.start - by, limit.start), min(side.stop + by, limit.stop)) for side, by, limit in sides)
+
+
+def relative(box: Box, outer: Box) -> Box:
+    return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(box, outer, strict=True))
 
 
 def box_shape(box: Box) -> tuple[int, ...]:
     return tuple(side.stop - side.start for side in box)
 
 
-def bounding_box(inside: np.ndarray) -> Box:
-    axes = set(range(inside.ndim))
-    occupied = (np.flatnonzero(inside.any(tuple(axes - {axis}))) for axis in sorted(axes))
+def bounding_box(where: np.ndarray) -> Box:
+    axes = set(range(where.ndim))
+    occupied = (np.flatnonzero(where.any(tuple(axes - {axis}))) for axis in sorted(axes))
     return tuple(slice(int(along[0]), int(along[-1]) + 1) for along in occupied)
 
 
-def working_box(
-    voxels: np.ndarray, shape: tuple[int, ...], spacing: np.ndarray, margin: float, *, enclosed: bool
-) -> Box:
-    """The strokes' box with room for what they mark.
-
-    Strokes in one slice get as much depth as they have width. With no background strokes to enclose it, a
-    structure may be much larger than its strokes.
-    """
-    low, high, size = voxels.min(1), voxels.max(1) + 1, np.array(shape)
-    extent = (high - low) * spacing
+def working_box(voxels: np.ndarray, shape: tuple[int, ...], spacing: np.ndarray, margin: float) -> Box:
+    """The strokes' box with some room. Strokes in one slice get as much depth as they have width."""
+    extent = box_shape(box_of(voxels)) * spacing
     room = np.maximum(MARGIN_SHARE * extent, (np.median(extent) - extent) / 2 * (1 + 2 * MARGIN_SHARE))
-    if not enclosed:
-        room = np.maximum(room, max(extent.max(), (size * spacing).max() / 4))
-    room = np.maximum((room + margin) / spacing, LEAST_MARGIN_VOXELS)
-    step, middle = np.ceil(SNAP_SHARE * size), size / 2
-    low = np.floor(middle + step * np.floor((low - room - middle) / step)).clip(0, size)
-    high = np.ceil(middle + step * np.ceil((high + room - middle) / step)).clip(0, size)
-    return tuple(slice(int(start), int(stop)) for start, stop in zip(low, high, strict=True))
+    room = np.ceil(np.clip((room + margin) / spacing - 1e-6, LEAST_MARGIN_VOXELS, max(*shape, LEAST_MARGIN_VOXELS)))
+    return padded(box_of(voxels), room, tuple(slice(0, size) for size in shape))

@@ -1,23 +1,20 @@
-"""Costs for the solver's tiles, made on demand from coarse scores or from histograms."""
+"""Costs for the solver's tiles, made on demand from the labels' odds or from histograms."""
 
 import abc
-from collections.abc import Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from voxelflow.compiled import kernel, kernel_input, larger
+from voxelflow.compiled import kernel, kernel_input
 from voxelflow.runtime import Runtime
 from voxelflow.segmentation.appearance import Appearance
-from voxelflow.segmentation.filters import blurred, linear_taps
-from voxelflow.segmentation.region import Region
-from voxelflow.segmentation.strokes import Strokes
+from voxelflow.segmentation.odds import Odds, best_of
+from voxelflow.segmentation.prior.view import RULED_OUT
+from voxelflow.segmentation.strokes import Box, Region, Strokes, relative
 from voxelflow.solver.arithmetic import TILE
 from voxelflow.solver.tiles import TileGrid
-
-SCORE_RANGE = 8  # a label this far behind the best is as good as ruled out
-# Differences in brightness below this many deviations of the noise do not move an outline within a coarse voxel.
-DETAIL_NOISE = 1.5
 
 
 @dataclass(frozen=True)
@@ -29,8 +26,9 @@ class HardSeeds:
     permits: np.ndarray  # bool (marks, labels)
 
     @classmethod
-    def of(cls, grid: TileGrid, strokes: Strokes, permits: np.ndarray) -> "HardSeeds":
-        positions = grid.positions(np.ravel_multi_index(strokes.voxels, grid.shape))
+    def of(cls, grid: TileGrid, region: Region, strokes: Strokes, permits: np.ndarray) -> "HardSeeds":
+        strokes, corner = strokes.within(region.box), [[side.start] for side in region.box]
+        positions = grid.positions(np.ravel_multi_index(strokes.voxels - corner, grid.shape))
         order = np.argsort(positions)
         return cls(positions[order], strokes.marks[order], permits)
 
@@ -51,12 +49,16 @@ class HardSeeds:
 class SeededCosts(abc.ABC):
     """A `CostSource` that keeps labels off other labels' strokes, and star-shaped groups within their reach."""
 
-    def __init__(self, grid: TileGrid, region: Region, seeds: HardSeeds, candidates: np.ndarray) -> None:
-        self.grid, self.region, self.seeds, self.candidates = grid, region, seeds, candidates
+    def __init__(self, grid: TileGrid, seeds: HardSeeds, candidates: np.ndarray) -> None:
+        self.grid, self.seeds, self.candidates = grid, seeds, candidates
         self._bars: list[tuple[np.ndarray, np.ndarray]] = []
 
     def bar(self, labels: np.ndarray, voxels: np.ndarray) -> None:
         self._bars.append((labels, kernel_input(voxels, np.float32)))
+
+    @abc.abstractmethod
+    def advantage(self, members: Sequence[int]) -> np.ndarray:
+        """At each voxel, how far the best of these labels falls short of the best of all: 0 or less."""
 
     @abc.abstractmethod
     def _write(self, tiles: np.ndarray, labels: np.ndarray, out: np.ndarray) -> None: ...
@@ -75,125 +77,103 @@ class SeededCosts(abc.ABC):
         return 0.0
 
 
-class ScoreCosts(SeededCosts):
-    """Interpolates coarse scores, guided by the fine image.
-
-    Within a coarse voxel, a score varies with brightness as it does among the neighbouring coarse voxels.
-    So outlines land on the fine image's edges, and thin structures come back.
-    """
+class OddsCosts(SeededCosts):
+    """A label takes part in the tiles where it comes within `lead` of the best. The one without odds is background."""
 
     def __init__(
         self,
         grid: TileGrid,
-        region: Region,
-        noise: Sequence[float],
-        scores: np.ndarray,
-        lead: float,
         seeds: HardSeeds,
+        box: Box,
+        odds: Mapping[int, Odds],
+        bias: np.ndarray,
+        lead: float,
         runtime: Runtime,
     ) -> None:
-        """`scores` is overwritten. A label takes part in the tiles where it comes within `lead` of the best."""
-        super().__init__(grid, region, seeds, np.empty((grid.count, len(scores)), bool))
-        self.taps = tuple(part for sizes in zip(region.shape, grid.shape, strict=True) for part in linear_taps(*sizes))
-        best, reach = scores.max(0), self._reach()
-        if region.is_coarser:
-            noise = [max(level / 2, DETAIL_NOISE * grain) for level, grain in zip(noise, region.grain, strict=True)]
-            variance = sum(v / (level * level) for v, level in zip(region.local_variances, noise, strict=True))
-            gains = [1 / (level * level * (variance + 1)) for level in noise]
+        super().__init__(grid, seeds, np.zeros((grid.count, len(bias)), bool))
+        self._whole = tuple(slice(0, size) for size in grid.shape)
+        self._odds = {
+            label: Odds(relative(each.box, box), each.values + bias[label] if bias[label] else each.values)
+            for label, each in odds.items()
+        }
+        # What a label scores beyond its box, and the background everywhere.
+        self._floors = np.array([RULED_OUT + min(b, 0) if n in odds else b for n, b in enumerate(bias)], np.float32)
+        self._best = best_of(self._odds.values(), self._whole, self._floors.max())
 
-        def prepare(label: int) -> list[np.ndarray]:
-            score = scores[label]
-            score -= best
-            _mark_candidates(score, reach, np.float32(-lead), self.candidates, label)
-            cost = np.minimum(-score, np.float32(max(SCORE_RANGE, 2 * lead)))
-            if not region.is_coarser:
-                return [cost]
-            mean_cost, slopes = blurred(cost, 1, region.steps), []
-            for channel, mean, gain in zip(region.channels, region.local_means, gains, strict=True):
-                slopes.append((blurred(cost * channel, 1, region.steps) - mean_cost * mean) * gain)
-            return [
-                cost - sum(slope * channel for slope, channel in zip(slopes, region.channels, strict=True)),
-                *slopes,
-            ]
+        def mark(label: int) -> None:
+            own = self._odds.get(label)
+            part = self._whole if own is None else own.box
+            near = self._best[part] < (self._floors[label] if own is None else own.values) + np.float32(lead)
+            for axis, (side, step) in enumerate(zip(part, grid.sides, strict=True)):
+                near = _any_per_tile(near, axis, side.start, step)
+            tiles = tuple(slice(s.start // step, -(-s.stop // step)) for s, step in zip(part, grid.sides, strict=True))
+            self.candidates.reshape(*grid.counts, -1)[*tiles, label] = near
 
-        self.planes = runtime.map(prepare, range(len(scores)))
+        runtime.map(mark, range(len(bias)))
+        self.candidates[~self.candidates.any(1), self._floors.argmax()] = True
         seeds.admit(self.candidates)
 
-    def _reach(self) -> np.ndarray:
-        """(tiles, 2, 3): the first and last coarse voxel that each tile interpolates from."""
-        first, last = self.grid.boxes[:, 0], self.grid.boxes[:, 0] + self.grid.boxes[:, 1] - 1
-        ends = [[self.taps[2 * axis][at[:, axis], tap] for axis in range(3)] for tap, at in enumerate((first, last))]
-        return kernel_input(np.moveaxis(np.array(ends), 2, 0), np.int64)
+    def advantage(self, members: Sequence[int]) -> np.ndarray:
+        own = (self._odds[label] for label in members if label in self._odds)
+        return best_of(own, self._whole, self._floors[list(members)].max()) - self._best
+
+    def _corner(self, label: int) -> np.ndarray:
+        return np.array([side.start for side in self._odds[label].box], np.int64)
 
     def _write(self, tiles: np.ndarray, labels: np.ndarray, out: np.ndarray) -> None:
         contested = np.flatnonzero(np.count_nonzero(self.candidates[tiles], axis=1) > 1)
-        line = np.empty(self.region.shape[2], np.float32)
-        for label in np.unique(labels[contested]):
-            rows = contested[labels[contested] == label]
-            for number, plane in enumerate(self.planes[label]):
-                guide = self.region.fine[max(number - 1, 0)]
-                _interpolate(plane, guide, number > 0, self.taps, self.grid.boxes, tiles, rows, line, out)
+        best = np.zeros((len(contested), TILE), np.float32)
+        self.grid.gather(self._best, tiles[contested], best)
+        scores = np.repeat(self._floors[labels[contested], None], TILE, 1)
+        for label in self._odds.keys() & set(labels[contested].tolist()):
+            rows = np.flatnonzero(labels[contested] == label)
+            _gather_box(self._odds[label].values, self._corner(label), self.grid.boxes, tiles[contested], rows, scores)
+        out[contested] = best - scores
 
 
 class HistogramCosts(SeededCosts):
     """Baxter's data term (4.2): the negative log-likelihood of each voxel's brightness."""
 
     def __init__(
-        self, grid: TileGrid, region: Region, appearance: Appearance, bias: np.ndarray, seeds: HardSeeds
+        self,
+        grid: TileGrid,
+        seeds: HardSeeds,
+        channels: np.ndarray,
+        samples: Sequence[np.ndarray],
+        background: int | None,
+        bias: np.ndarray,
     ) -> None:
-        super().__init__(grid, region, seeds, np.ones((grid.count, len(bias)), bool))
-        self.appearance = appearance
-        self.table = -np.log(appearance.likelihood) - bias[:, None]
+        super().__init__(grid, seeds, np.ones((grid.count, len(bias)), bool))
+        self._channels, self._appearance = channels, Appearance(samples, background)
+        self._table = -np.log(self._appearance.likelihood) - bias[:, None]
+
+    def advantage(self, members: Sequence[int]) -> np.ndarray:
+        # Halved, as these log-odds are noisier than the prior's.
+        return ((self._table.min(0) - self._table[list(members)].min(0)) / 2)[self._appearance.bins(self._channels)]
 
     def _write(self, tiles: np.ndarray, labels: np.ndarray, out: np.ndarray) -> None:
-        channels = np.zeros((len(self.region.fine), len(tiles), TILE), np.float32)
-        for channel, rows in zip(self.region.fine, channels, strict=True):
+        channels = np.zeros((len(self._channels), len(tiles), TILE), np.float32)
+        for channel, rows in zip(self._channels, channels, strict=True):
             self.grid.gather(channel, tiles, rows)
-        out[:] = self.table[labels[:, None], self.appearance.bins(channels)]
+        out[:] = self._table[labels[:, None], self._appearance.bins(channels)]
+
+
+def _any_per_tile(where: np.ndarray, axis: int, start: int, step: int) -> np.ndarray:
+    ends = np.arange(-(start % step), where.shape[axis] + step, step).clip(0)
+    pieces = (where[(slice(None),) * axis + (slice(*pair),)] for pair in itertools.pairwise(ends))
+    return np.stack([piece.any(axis) for piece in pieces], axis)
 
 
 @kernel
-def _mark_candidates(
-    score: np.ndarray, reach: np.ndarray, least: np.float32, candidates: np.ndarray, label: int
+def _gather_box(
+    values: np.ndarray, corner: np.ndarray, boxes: np.ndarray, tiles: np.ndarray, rows: np.ndarray, out: np.ndarray
 ) -> None:
-    for tile in range(len(reach)):
-        first, last, highest = reach[tile, 0], reach[tile, 1], least
-        for k in range(first[0], last[0] + 1):
-            for j in range(first[1], last[1] + 1):
-                line = score[k, j]
-                for i in range(first[2], last[2] + 1):
-                    highest = larger(highest, line[np.uint64(i)])
-        candidates[tile, label] = highest > least
-
-
-@kernel
-def _interpolate(
-    coarse: np.ndarray,
-    guide: np.ndarray,
-    guided: bool,
-    taps: tuple[np.ndarray, ...],
-    boxes: np.ndarray,
-    tiles: np.ndarray,
-    rows: np.ndarray,
-    line: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Add the trilinear interpolation of `coarse`, times `guide` if `guided`, to some rows of `out`."""
-    k_at, k_weight, j_at, j_weight, i_at, i_weight = taps
+    """Copy what some tiles hold of an array that starts at `corner`."""
     for row in rows:
         box = boxes[tiles[row]]
-        start, count = box[0, 2], box[1, 2]
-        for k in range(box[0, 0], box[0, 0] + box[1, 0]):
-            for j in range(box[0, 1], box[0, 1] + box[1, 1]):
-                k0, k1, j0, j1 = k_at[k, 0], k_at[k, 1], j_at[j, 0], j_at[j, 1]
-                i = np.uint64(i_at[start, 0])
-                while i <= i_at[start + count - 1, 1]:
-                    near = j_weight[j, 0] * coarse[k0, j0, i] + j_weight[j, 1] * coarse[k0, j1, i]
-                    far = j_weight[j, 0] * coarse[k1, j0, i] + j_weight[j, 1] * coarse[k1, j1, i]
-                    line[i] = k_weight[k, 0] * near + k_weight[k, 1] * far
-                    i += np.uint64(1)
-                at, factors = (k - box[0, 0]) * box[2, 0] + (j - box[0, 1]) * box[2, 1], guide[k, j]
-                for n in range(count):
-                    v = np.uint64(start + n)
-                    value = i_weight[v, 0] * line[i_at[v, 0]] + i_weight[v, 1] * line[i_at[v, 1]]
-                    out[row, np.uint64(at + n)] += value * factors[v] if guided else value
+        k0, j0, i0 = box[0, 0] - corner[0], box[0, 1] - corner[1], box[0, 2] - corner[2]
+        for k in range(max(k0, 0), min(k0 + box[1, 0], values.shape[0])):
+            for j in range(max(j0, 0), min(j0 + box[1, 1], values.shape[1])):
+                line, at = values[k, j], (k - k0) * box[2, 0] + (j - j0) * box[2, 1] - i0
+                for i in range(max(i0, 0), min(i0 + box[1, 2], values.shape[2])):
+                    out[row, np.uint64(at + i)] = line[np.uint64(i)]

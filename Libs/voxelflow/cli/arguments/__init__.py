@@ -24,7 +24,9 @@ def new_command(
     group = command.add_argument_group("settings")
     for option_name, option in options.declared():
         kind: dict[str, Any] = {"type": type(option.default), "metavar": option.unit.upper() or "N"}
-        if option.choices:
+        if option.or_label:
+            kind = {"metavar": "VALUE|NAME"}
+        elif option.choices:
             kind = {"choices": option.choices}
         elif isinstance(option.default, bool):
             kind = {"action": argparse.BooleanOptionalAction}

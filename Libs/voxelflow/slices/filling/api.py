@@ -124,7 +124,7 @@ def fill_segments(
             )
             device, reason = (device, reason) if device == "cpu" else (solution.device, solution.device_reason)
         runtime.report(1)
-    return Filling(filled, hints, device, reason)
+    return Filling(filled, [hint.moved([side.start for side in box], len(shape)) for hint in hints], device, reason)
 
 
 def _chosen(present: list[int], only: Iterable[int] | None) -> list[int]:

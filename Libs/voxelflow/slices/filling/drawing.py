@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from voxelflow.hints import Hint
 from voxelflow.slices.filling.scores import Scorer, box_around
 from voxelflow.slices.filling.segments import NothingToFillError, segment_scores
 from voxelflow.slices.filling.settling import Claim
@@ -23,7 +24,7 @@ class Drawing:
     margins: Sequence[int]
     axis: int | None
 
-    def claims(self, names: Mapping[int, str], scorer: Scorer) -> tuple[dict[int, Claim], list[str]]:
+    def claims(self, names: Mapping[int, str], scorer: Scorer) -> tuple[dict[int, Claim], list[Hint]]:
         """Of the named segments that can be filled, and hints."""
         grid, claims, hints = TileGrid(self.labels.shape), {}, []
         enclosed: dict[int, dict[int, int]] = {}
@@ -35,13 +36,14 @@ class Drawing:
             try:
                 scores, remarks = segment_scores(inside, self.channels[:, *own], self.spacing, self.axis, scorer)
             except NothingToFillError as cause:
-                hints.append(f"{name} {cause}")
+                hints.append(Hint(f"{name} {cause}", "nothing-to-fill", [value]))
                 continue
-            hints += (f"{name} {remark}" for remark in remarks)
+            corner = [side.start for side in own]
+            hints += (Hint(f"{name} {each}", each.code, [value], each.voxel).moved(corner) for each in remarks)
             met, counts = np.unique(labels[(labels != 0) & (scores > 0)], return_counts=True)
             enclosed[value] = dict(zip(met.tolist(), counts.tolist(), strict=True))
             scores[self.blocked[own] & ~inside] = -np.inf
-            claims[value] = Claim.of(grid, scores, [side.start for side in own], scorer.runtime)
+            claims[value] = Claim.of(grid, scores, corner, scorer.runtime)
         for outer, inner in itertools.permutations(claims, 2):
             size = enclosed[inner][inner]
             if enclosed[outer].get(inner, 0) > size / 2 and size < enclosed[outer][outer]:

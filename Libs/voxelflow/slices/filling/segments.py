@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from voxelflow.hints import Hint
 from voxelflow.slices.filling.keys import THICKEST_CROSSING, Keys, crossing_keys, stacked_runs
 from voxelflow.slices.filling.oblique import TILTED_SHARE, Frame, NotParallelError, oblique_frame
 from voxelflow.slices.filling.scores import CERTAIN, MARGIN, Scorer
@@ -15,7 +16,7 @@ class NothingToFillError(Exception):
 
 def segment_scores(
     inside: np.ndarray, channels: np.ndarray, spacing: Sequence[float], axis: int | None, scorer: Scorer
-) -> tuple[np.ndarray, list[str]]:
+) -> tuple[np.ndarray, list[Hint]]:
     """Log odds that each voxel belongs to the segment, -inf where it may not grow; and remarks to follow its name."""
     layout, remarks = _layout(inside, spacing, axis), []
     if isinstance(layout, Frame):
@@ -30,20 +31,25 @@ def segment_scores(
         scores = _mean([scorer.scores(inside, channels, spacing, keys) for keys in layout if keys.gaps])
         for keys in layout:
             np.moveaxis(scores, keys.axis, 0)[keys.drawn] = -np.inf
-        remarks = _remarks(layout[0], scores) if len(layout) == 1 else []
+        remarks = _remarks(layout[0], inside, scores) if len(layout) == 1 else []
     scores[inside] = CERTAIN
     return scores, remarks
 
 
-def _remarks(keys: Keys, scores: np.ndarray) -> list[str]:
+def _remarks(keys: Keys, inside: np.ndarray, scores: np.ndarray) -> list[Hint]:
+    def place(drawn_on: int, at: int) -> np.ndarray:
+        return np.insert(np.argwhere(inside.take(drawn_on, keys.axis)).mean(0), keys.axis, at)
+
     remarks = []
     if keys.strays:
-        remarks.append(
-            f"has stray voxels far from its contours ({keys.strays}); they are kept, but not filled towards."
-        )
+        text = f"has stray voxels far from its contours ({keys.strays}); they are kept, but not filled towards."
+        stray = int(np.argmax(np.moveaxis(inside, keys.axis, 0).any((1, 2)) & ~keys.drawn))
+        remarks.append(Hint(text, "stray-voxels", voxel=place(stray, stray)))
     reached = keys.drawn | (np.moveaxis(scores, keys.axis, 0) > 0).any((1, 2))
-    if empty := np.count_nonzero(~reached[keys.knots[0] : keys.knots[-1]]):
-        remarks.append(f"stays empty on {empty} slices between its contours; draw it on one of those too.")
+    if len(empty := keys.knots[0] + np.flatnonzero(~reached[keys.knots[0] : keys.knots[-1]])):
+        slices = f"{len(empty)} slices" if len(empty) > 1 else "a slice"
+        text = f"stays empty on {slices} between its contours; draw it there too."
+        remarks.append(Hint(text, "gap-unfilled", voxel=place(np.flatnonzero(keys.drawn[: empty[0]])[-1], empty[0])))
     return remarks
 
 

@@ -1,0 +1,1 @@
+"""Files and folders. The tools never import this package."""

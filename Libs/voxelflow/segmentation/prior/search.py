@@ -1,0 +1,70 @@
+"""Finding one structure: look, move the box to what was seen, and look again."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from voxelflow.segmentation.prior import framing, network
+from voxelflow.segmentation.prior.view import Belief, Subject, View
+from voxelflow.segmentation.strokes import Box, bounding_box, inside
+
+MOST_LOOKS = 6
+PLAUSIBLE = -4  # log-odds; smoothing overturns nothing below this
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """One look. `key` stands for everything that it and the looks before it have seen."""
+
+    key: bytes
+    belief: Belief
+    is_background: float  # log-odds
+    next_box: Box
+    plausible: Box | None
+
+
+class Search:
+    """Remembers the looks of its last update, so that a stroke costs only those that can see it."""
+
+    def __init__(self) -> None:
+        self._earlier: dict[bytes, Sighting] = {}
+        self._recent: dict[bytes, Sighting] = {}
+
+    def forget_unused(self) -> None:
+        self._earlier, self._recent = self._recent, {}
+
+    def glance(self, subject: Subject) -> Sighting:
+        return self._look(subject, framing.first_box(subject), None)
+
+    def find(self, subject: Subject, check_cancelled: Callable[[], None]) -> Sighting:
+        sighting = self.glance(subject)
+        for _ in range(MOST_LOOKS - 1):
+            check_cancelled()
+            sighting = self._look(subject, sighting.next_box, sighting)
+            if framing.fits(sighting.belief.box, sighting.next_box):
+                break
+        return sighting
+
+    def _look(self, subject: Subject, box: Box, before: Sighting | None) -> Sighting:
+        seen = subject.own, subject.others[:, inside(subject.others, box)]
+        key = hashlib.sha256(b"".join([before.key if before else b"", *(b"%d " % v.size + v.tobytes() for v in seen)]))
+        if (sighting := self._recent.get(key.digest()) or self._earlier.get(key.digest())) is None:
+            view = View(subject, box, before and before.belief)
+            coefficients, is_background = network.answer(view.features)
+            belief = view.belief(coefficients)
+            log_odds = belief.log_odds(view.lattice, view.values)
+            next_box = framing.next_box(subject, box, log_odds)
+            sighting = Sighting(key.digest(), belief, is_background, next_box, _around(log_odds > PLAUSIBLE, view))
+        self._recent[sighting.key] = sighting
+        return sighting
+
+
+def _around(where: np.ndarray, view: View) -> Box | None:
+    """The voxels up to the next samples beyond those that are set."""
+    if not where.any():
+        return None
+    ends = (np.r_[side.start, along, side.stop - 1] for side, along in zip(view.box, view.lattice, strict=True))
+    tight = zip(ends, bounding_box(where), strict=True)
+    return tuple(slice(int(along[side.start]), int(along[side.stop + 1]) + 1) for along, side in tight)

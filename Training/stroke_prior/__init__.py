@@ -1,0 +1,1 @@
+"""Trains the network behind `segment`: `python -m stroke_prior --help`, with `Training` on the path."""
