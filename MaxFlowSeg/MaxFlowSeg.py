@@ -39,7 +39,10 @@ class MaxFlowSeg(ScriptedLoadableModule):  # type: ignore[misc]
             "The other tabs label a scan from atlases, segment the spinal cord, combine contrasts and compare results."
         )
         parent.acknowledgementText = _("The methods follow the theses of John Baxter and Antal Horváth.")
-        slicer.app.connect("startupCompleted()", register)
+
+    def setup(self) -> None:
+        """Slicer calls this once the dependencies have loaded, at start-up or when the module is added later."""
+        register()
 
 
 def register() -> None:
@@ -50,7 +53,7 @@ def register() -> None:
 
 
 class MaxFlowSegWidget(ModuleWidget):
-    logic_class, panel_class, register = MaxFlowSegLogic, Panel, register
+    logic_class, panel_class = MaxFlowSegLogic, Panel
 
 
 class MaxFlowSegTest(selftest.ModuleTest):

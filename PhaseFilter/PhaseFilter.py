@@ -18,7 +18,7 @@ if (HERE.parent / "Libs" / "VoxelFlowSlicer").is_dir() and str(HERE.parent / "Li
 from PhaseFilterLib import sample
 from PhaseFilterLib.logic import PhaseFilterLogic
 from PhaseFilterLib.panel import Panel
-from VoxelFlowSlicer.scene.sequences import shown
+from VoxelFlowSlicer.scene import loans
 from VoxelFlowSlicer.ui import selftest
 from VoxelFlowSlicer.ui.module import ModuleWidget, register_sample
 
@@ -37,19 +37,19 @@ class PhaseFilter(ScriptedLoadableModule):  # type: ignore[misc]
             "coils are a sequence of volumes, which this module can load from 4-D NIfTI files or a file per echo."
         )
         parent.acknowledgementText = _("The method builds on John Baxter's thesis, chapter 2.")
-        slicer.app.connect("startupCompleted()", register)
+
+    def setup(self) -> None:
+        """Slicer calls this once the dependencies have loaded, at start-up or when the module is added later."""
+        register()
 
 
 def register() -> None:
-    register_sample(sample.NAME, _load_sample_proxies, HERE / "Resources" / "Icons" / "PhaseFilter.png")
-
-
-def _load_sample_proxies() -> tuple[Any, ...]:
-    return tuple(map(shown, sample.load()))
+    loans.give_back_in_loaded_scenes()
+    register_sample(sample.NAME, sample.load, HERE / "Resources" / "Icons" / "PhaseFilter.png")
 
 
 class PhaseFilterWidget(ModuleWidget):
-    logic_class, panel_class, register = PhaseFilterLogic, Panel, register
+    logic_class, panel_class = PhaseFilterLogic, Panel
 
 
 class PhaseFilterTest(selftest.ModuleTest):

@@ -36,17 +36,20 @@ class SliceInterp(ScriptedLoadableModule):  # type: ignore[misc]
             "use the Segment Editor's Interpolate slices effect."
         )
         parent.acknowledgementText = _("The method follows Antal Horváth's thesis, chapter 4.")
-        slicer.app.connect("startupCompleted()", register)
+
+    def setup(self) -> None:
+        """Slicer calls this once the dependencies have loaded, at start-up or when the module is added later."""
+        register()
 
 
 def register() -> None:
     register_effect(HERE / "SliceInterpEffect" / "SegmentEditorInterpolateSlicesEffect.py")
     register_sample(sample.NAME, sample.load, HERE / "Resources" / "Icons" / "SliceInterp.png")
-    comparison.end_in_loaded_scenes()
+    comparison.end_with_the_scene()
 
 
 class SliceInterpWidget(ModuleWidget):
-    logic_class, panel_class, register = SliceInterpLogic, Panel, register
+    logic_class, panel_class = SliceInterpLogic, Panel
 
 
 class SliceInterpTest(selftest.ModuleTest):

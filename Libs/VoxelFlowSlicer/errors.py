@@ -8,6 +8,10 @@ class WorkerError(RuntimeError):
     """The worker could not be installed or started, or it failed. The message says what to do."""
 
 
+class DeclinedError(WorkerError):
+    """The user said no to an installation."""
+
+
 EXPECTED = (InputError, WorkerError, MemoryError)
 
 

@@ -31,7 +31,7 @@ class OneShot(Generic[Result]):
         reply = self.job.result()
         require_present(*self._inputs)
         require_unchanged(self._stamps, list(map(_content_stamp, self._inputs)))
-        with _new_nodes_removed_on_failure():
+        with new_nodes_removed_on_failure():
             return self._finish(reply)
 
     def wait(self, worker: Worker, progress: Progress | None = None) -> Result:
@@ -51,7 +51,7 @@ def _content_stamp(node: Node) -> Hashable:
 
 
 @contextlib.contextmanager
-def _new_nodes_removed_on_failure() -> Iterator[None]:
+def new_nodes_removed_on_failure() -> Iterator[None]:
     """One volume without voxels would keep the whole scene from being saved."""
     before = set(slicer.mrmlScene.GetNodes())
     try:

@@ -20,7 +20,7 @@ class StoredSettings:
     ATTRIBUTE: ClassVar[str]
     OPTIONS: ClassVar[type[Options]]
     TOOL: ClassVar[str]  # its name in messages
-    VERSION: ClassVar[int] = 1
+    VERSION: ClassVar[int] = 1  # later versions only add fields, whose defaults stand for the older ones
 
     options: dict[str, Any] = field(default_factory=dict)
 
@@ -30,7 +30,7 @@ class StoredSettings:
             return cls()
         try:
             content = json.loads(text)
-            if (version := content.pop("version")) != cls.VERSION:
+            if (version := content.pop("version")) not in range(1, cls.VERSION + 1):
                 raise InputError(_("they have version {version}; update VoxelFlow").format(version=version))
             settings = cls.from_json(content)
             settings.check()

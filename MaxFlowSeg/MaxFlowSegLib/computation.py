@@ -14,7 +14,7 @@ from voxelflow.segmentation.model_file import model_to_json
 from VoxelFlowSlicer.computation import Computation, Started
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.scene import markups, segments
-from VoxelFlowSlicer.scene.edit import Edit, was_hidden_by_apply
+from VoxelFlowSlicer.scene.edit import Edit
 from VoxelFlowSlicer.scene.grid import Grid
 from VoxelFlowSlicer.scene.masking import intersection, require_editable
 from VoxelFlowSlicer.scene.volumes import volume_stamp, worker_image
@@ -25,10 +25,19 @@ MAX_SEGMENTS = 255
 
 
 class MaxFlow(Computation):
-    """`refine`, when set, overrides the stored setting."""
+    """`refine` and `background`, when set, override the stored settings."""
 
     warm_up = "segmentation.warm"
     refine: bool | None = None
+    background: str | None = None
+
+    @staticmethod
+    def title() -> str:
+        return _("Max-flow")
+
+    @staticmethod
+    def advice() -> str:
+        return _("Paint a stroke in each structure and some around them, then press Initialize.")
 
     def stamp(self) -> Hashable:
         node = self.segmentation
@@ -44,8 +53,14 @@ class MaxFlow(Computation):
     def start(self, worker: Worker, extras: Collection[str]) -> Started:
         node, grid, settings = self.segmentation, self.grid(), Settings.of(self.segmentation)
         refine = settings.refine if self.refine is None else self.refine
-        options = settings.all_options(**self.options)
+        settings.options |= self.options
+        if self.background is not None:
+            settings.background = self.background
+        options = settings.all_options()
         groups, chosen = settings.groups(node), self.chosen_ids()
+        background = None if refine else settings.named_background(node)
+        if background is not None and self._follows_visibility and background != self.masking.container:
+            chosen = [each for each in segments.segment_ids(node) if each in (*chosen, background)]  # even if hidden
         plain = [each for each in chosen if each not in groups]
         # A hidden group still shapes its members; only its strokes are left out.
         groups = {group: leaves for group, leaves in groups.items() if set(leaves) & set(plain)}
@@ -56,7 +71,13 @@ class MaxFlow(Computation):
         seeds = segments.read_labels(node, marked, grid, below=marked.keys() & groups.keys())
         counts = np.bincount(seeds[seeds != 0], minlength=len(values) + 1)
         empty = [each for each in plain if not counts[values[each]]]
-        self._require_strokes(plain, empty, {group: groups[group] for group in groups if counts[values[group]]})
+        if background in values:
+            options["background"] = values[background]
+        self._require_strokes(
+            [each for each in plain if each != background],
+            empty,
+            {group: groups[group] for group in groups if counts[values[group]]},
+        )
 
         editable, mask = self._masks(grid, values, None if refine else seeds)
         used = {each: value for each, value in values.items() if each not in empty}
@@ -70,25 +91,29 @@ class MaxFlow(Computation):
             "refine": refine,
             "extras": list(extras),
         }
-        notes = [_("No strokes yet, so left out: {names}.").format(names=self.names(empty))] if empty else []
-        if not refine:
-            notes += self._hidden_backgrounds(values)
+        unmarked = [each for each in empty if each != background]
+        notes = [_("No strokes yet, so left out: {names}.").format(names=self.names(unmarked))] if unmarked else []
+        if refine:
+            notes.insert(0, _("The new outlines are drawn in the opposite colour."))
+        elif self._follows_visibility:
+            notes += self._hidden(values)
         unions = groups if settings.fill_groups else {}
         unchanged = Edit(node, grid, values, seeds, seeds, self.masking.overwrite, editable, unions=unions, notes=notes)
         job = worker.submit("segmentation.segment", request, worker_image([self.volume, *channels_of(node)], grid))
         return Started(job, functools.partial(self._finish, unchanged, refine))
 
-    def _hidden_backgrounds(self, taking_part: Collection[str]) -> list[str]:
+    def _hidden(self, taking_part: Collection[str]) -> list[str]:
         node = self.segmentation
-        hidden = set(segments.segment_ids(node)).difference(taking_part, segments.visible_ids(node))
-        note = _("'{name}' takes no part, because Apply hid it. To use it, show it and start again.")
-        return sorted(note.format(name=self.names([each])) for each in hidden if was_hidden_by_apply(node, each))
+        others = (each for each in segments.segment_ids(node) if each not in (*taking_part, self.masking.container))
+        hidden = [each for each in others if segments.has_voxels(node, each)]
+        note = _("Hidden, so left out: {names}. Show a segment to use it, or choose it as the background.")
+        return [note.format(names=self.names(hidden))] if hidden else []
 
     def _require_strokes(self, plain: list[str], empty: list[str], painted_groups: Mapping[str, list[str]]) -> None:
-        if empty == plain:
-            raise InputError(_("Paint strokes in at least one visible segment, and usually in a background segment."))
+        if set(plain) <= set(empty):
+            raise InputError(_("Paint strokes in at least one visible segment other than the background."))
         for group, leaves in painted_groups.items():
-            if set(leaves) & set(plain) <= set(empty):
+            if set(leaves) & {*plain, *empty} <= set(empty):
                 message = _("The group '{name}' has strokes but none of its members has; paint in a member.")
                 raise InputError(message.format(name=self.names([group])))
 
@@ -111,7 +136,10 @@ class MaxFlow(Computation):
     def _finish(self, edit: Edit, refine: bool, reply: Parcel) -> Edit:
         after = reply["labels"]
         background = next((each for each, value in edit.values.items() if value == reply["background"]), None)
-        if self.masking.selects_tissue:
+        guess = _("'{name}' is taken as the background.")
+        notes = [guess.format(name=self.names([background]))] if background and reply["guessed"] and not refine else []
+        if self.masking.selects_tissue and reply["guessed"]:
+            notes = []
             background = None
         others = [each for each in segments.segment_ids(self.segmentation) if each not in edit.values]
         if background is not None and others:
@@ -120,14 +148,10 @@ class MaxFlow(Computation):
             np.copyto(after, edit.before, where=taken)
         if edit.editable is not None:
             np.copyto(after, edit.before, where=~edit.editable)
-        sides = [(stop - start) * step for (start, stop), step in zip(reply["region"], edit.grid.spacing, strict=True)]
-        region = _("Working region: {size} mm.").format(
-            size=" \N{MULTIPLICATION SIGN} ".join(f"{side:.3g}" for side in sides[::-1])
-        )
         return dataclasses.replace(
-            edit,
+            edit.noting(reply, *notes),
+            redraws=refine,
             after=after,
             background=None if refine else background,  # an organ around a lesion must not be hidden
-            notes=[*edit.notes, *reply["hints"], region],
             extras={name: reply[name] for name in ("uncertainty", "slices")},
         )

@@ -34,7 +34,7 @@ class MaxFlowSegLogic(AutomaticLogic):
     warm_up = MaxFlow.warm_up
 
     def load_sample(self) -> tuple[Node, Node]:
-        """A generated volume, and a segmentation with strokes on it."""
+        """A generated volume, and a segmentation with strokes on it, shown in the views."""
         return sample.load()
 
     def segment(self, volume: Node, segmentation: Node, **keywords: Any) -> list[str]:
@@ -72,9 +72,10 @@ class MaxFlowSegLogic(AutomaticLogic):
         roi: Node = UNCHANGED,
         channels: Sequence[Node] = UNCHANGED,
         fill_groups: bool = UNCHANGED,
+        background: str = UNCHANGED,
         **options: Any,
     ) -> None:
-        """Store settings that the panel, the effect and later calls all use."""
+        """Store settings that the panel, the effect and later calls all use. `background` may name a segment."""
         require_segmentation(segmentation)
         if roi not in (None, UNCHANGED):
             require_node(roi, "vtkMRMLMarkupsROINode", _("a region of interest"))
@@ -82,6 +83,8 @@ class MaxFlowSegLogic(AutomaticLogic):
             require_node(channel, "vtkMRMLScalarVolumeNode", _("a channel"))
         with settings.Settings.editing(segmentation) as stored:
             stored.options |= options
+            if background is not UNCHANGED:
+                stored.options["background"], stored.background = settings.background_choice(segmentation, background)
             if fill_groups is not UNCHANGED:
                 stored.fill_groups = bool(fill_groups)
         if roi is not UNCHANGED:
@@ -161,5 +164,9 @@ class MaxFlowSegLogic(AutomaticLogic):
         **options: Any,
     ) -> Edit:
         computation = console_computation(MaxFlow, volume, segmentation, segments, editor)
+        if "background" in options:
+            options["background"], computation.background = settings.background_choice(
+                segmentation, options["background"]
+            )
         computation.refine, computation.options = refine, options
         return computation.run(self.worker, extras, progress)

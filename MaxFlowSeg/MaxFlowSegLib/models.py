@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import slicer
 
+from MaxFlowSegLib import starters
 from MaxFlowSegLib.settings import IMPLICIT_BACKGROUND, Row, Settings, center_role
 from voxelflow.errors import InputError
 from voxelflow.solver.model import Group, Label, LabelModel
@@ -62,6 +63,8 @@ def adopt(segmentation: Node, model: LabelModel) -> None:
             raise InputError(message.format(name=name))
 
     # Nothing below can be refused.
+    starters.remove_untouched(segmentation)
+    found = {name: each for name, each in found.items() if each in segments.segment_ids(segmentation)}
     colors = {names[label.value]: label.color for label in model.labels if label.value}
     ids = {name: found.get(name) or segments.add_segment(segmentation, name, colors.get(name)) for name in rows}
     for name, row in rows.items():

@@ -33,7 +33,13 @@ def strokes() -> np.ndarray:
     return rings * drawn
 
 
+def scan(tissues: np.ndarray, seed: int = 0) -> np.ndarray:
+    return np.random.default_rng(seed).normal(np.array([0, 190, 135, 80])[tissues], 18).astype(np.int16)
+
+
+def colors() -> dict[str, tuple[float, ...]]:
+    return {_("Core"): RED, _("Oedema"): YELLOW, _("Background"): BLUE}
+
+
 def load() -> tuple[Node, Node]:
-    image = np.array([0, 190, 135, 80])[truth()] + np.random.default_rng(0).normal(0, 18, SHAPE)
-    colors = {_("Core"): RED, _("Oedema"): YELLOW, _("Background"): BLUE}
-    return add_sample(NAME, image.astype(np.int16), SPACING, strokes(), colors)
+    return add_sample(NAME, scan(truth()), SPACING, strokes(), colors())

@@ -8,11 +8,12 @@ from typing import Any, Self
 
 from voxelflow.errors import InputError
 from voxelflow.options import RefineOptions
+from voxelflow.segmentation.background import is_background_name
 from voxelflow.solver.model import Group, Label
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.scene.grid import Node
 from VoxelFlowSlicer.scene.nodes import referred
-from VoxelFlowSlicer.scene.segments import segment_ids
+from VoxelFlowSlicer.scene.segments import find_segment, segment_ids, segment_of
 from VoxelFlowSlicer.settings import StoredSettings
 
 ROI_ROLE, CHANNEL_ROLE, CENTER_ROLE = "voxelFlowRoi", "voxelFlowChannel", "voxelFlowCenter"
@@ -38,10 +39,12 @@ class Row:
 @dataclass
 class Settings(StoredSettings):
     ATTRIBUTE, OPTIONS, TOOL = "VoxelFlow.MaxFlow", RefineOptions, "max-flow"
+    VERSION = 2
 
     refine: bool = False
     fill_groups: bool = True
     rows: dict[str, Row] = field(default_factory=dict)  # by segment ID; deleted segments stay, for undo
+    background: str = ""  # the ID of the segment that the user chose
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> Self:
@@ -62,6 +65,15 @@ class Settings(StoredSettings):
     def is_group(self, segment_id: str) -> bool:
         return self.row(segment_id).members is not None
 
+    def named_background(self, segmentation: Node) -> str | None:
+        """The segment that was chosen as the background, or that is called so."""
+        if self.options.get("background", "auto") != "auto":
+            return None
+        plain = [each for each in segment_ids(segmentation) if not self.is_group(each)]
+        names = {each: segment_of(segmentation, each).GetName() for each in plain}
+        named = (each for each, name in names.items() if is_background_name(name) or name == _("Background"))
+        return self.background if self.background in plain else next(named, None)
+
     def leaves(self, segment_id: str, above: Sequence[str] = (), among: Sequence[str] | None = None) -> list[str]:
         """The plain segments under a row, following only the segments in `among`."""
         if segment_id in above:
@@ -75,6 +87,13 @@ class Settings(StoredSettings):
         """The plain segments under each group that exists."""
         present = segment_ids(segmentation)
         return {each: self.leaves(each, among=present) for each in present if self.is_group(each)}
+
+
+def background_choice(segmentation: Node, wanted: Any) -> tuple[str, str]:
+    """The option's value and a segment's ID, for "auto", "implicit", "none" or a segment."""
+    if wanted in dict(RefineOptions.declared())["background"].choices:
+        return wanted, ""
+    return "auto", find_segment(segmentation, wanted)
 
 
 def roi_of(segmentation: Node) -> Node:

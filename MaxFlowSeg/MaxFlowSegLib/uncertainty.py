@@ -6,7 +6,8 @@ import slicer
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.scene.edit import Edit
 from VoxelFlowSlicer.scene.grid import Node
-from VoxelFlowSlicer.scene.views import jump_slices, slice_crossing
+from VoxelFlowSlicer.scene.overlay import Overlay
+from VoxelFlowSlicer.scene.views import jump_slices
 from VoxelFlowSlicer.scene.volumes import write_volume
 
 ROLE = "voxelFlowUncertainty"
@@ -21,22 +22,30 @@ def store_volume(edit: Edit) -> Node:
         volume = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", name)
         edit.segmentation.SetNodeReferenceID(ROLE, volume.GetID())
     write_volume(edit.extras["uncertainty"], edit.grid, volume)
+    _colour(volume)
+    return volume
+
+
+def show_over_slices(overlay: Overlay, edit: Edit) -> None:
+    layers = slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
+    _colour(overlay.show(edit.extras["uncertainty"], edit.grid, layers))
+
+
+def go_to_slices(edit: Edit, turn: int = 0) -> np.ndarray | None:
+    """Move the slice views to the most uncertain slice of each axis, or in later turns to the next.
+
+    Returns where they cross, if anywhere.
+    """
+    if not all(slices := edit.extras["slices"]):
+        return None
+    jump_slices(point := edit.grid.to_world([along[turn % len(along)] for along in slices]))
+    return point
+
+
+def _colour(volume: Node) -> None:
     display = volume.GetDisplayNode()
     display.SetAndObserveColorNodeID("vtkMRMLColorTableNodeFileInferno.txt")
     display.SetAutoWindowLevel(False)
     display.SetWindowLevelMinMax(0, 1)
     display.SetThreshold(HIDDEN_BELOW_BITS, 100)
     display.SetApplyThreshold(True)
-    return volume
-
-
-def show_volume(edit: Edit) -> None:
-    slicer.util.setSliceViewerLayers(foreground=store_volume(edit), foregroundOpacity=0.6)
-
-
-def go_to_slices(edit: Edit) -> np.ndarray | None:
-    """Move the slice views to the most uncertain slice of each axis. Returns where they cross, if anywhere."""
-    point = slice_crossing(edit.grid, edit.extras["slices"])
-    if point is not None:
-        jump_slices(point)
-    return point

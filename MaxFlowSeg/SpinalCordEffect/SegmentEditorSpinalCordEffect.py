@@ -30,14 +30,9 @@ class SegmentEditorSpinalCordEffect(PreviewEffect):
 
     def add_options(self, controls: PreviewControls) -> None:
         self.form = CordForm()
-        for widget in (self.form.widget, self.form.more):
-            self.scriptedEffect.addOptionsWidget(widget)
-        add_doubt_button(controls)
         self.areas = AreaControls(self.form)
-
-    def setupOptionsFrame(self) -> None:
-        super().setupOptionsFrame()
-        self.scriptedEffect.addOptionsWidget(self.areas.section)
+        self.add_widgets(self.form.widget, self.form.more, self.areas.section)
+        add_doubt_button(controls)
 
     def show_options(self, segmentation: Node) -> None:
         self.form.follow(segmentation)

@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 
+import slicer
+
 from PhaseFilterLib.loading import OWN_MAGNITUDE
 from PhaseFilterLib.scan import SEGMENTATION, Scan
 from PhaseFilterLib.series import CLASSES
 from PhaseFilterLib.settings import PanelSettings
-from voxelflow.phase.encoding import TURN
+from voxelflow.phase.encoding import TURN, UnknownEncodingError
 from VoxelFlowSlicer.errors import EXPECTED, explained
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.scene.grid import Node
-from VoxelFlowSlicer.scene.sequences import whole
+from VoxelFlowSlicer.scene.sequences import SEQUENCE, shown, whole
 from VoxelFlowSlicer.ui import widgets
 from VoxelFlowSlicer.ui.form import SettingsForm
 
@@ -22,8 +24,9 @@ class PhaseForm(SettingsForm[PanelSettings]):
         super().__init__(PanelSettings)
         self._layout.addRow(_("Load files:"), widgets.row(*load_buttons))
         self._add_inputs()
-        self._reading = widgets.plain_label()
-        self._layout.addRow(self._reading)  # across the form, since a refusal is long
+        self._reading, self._suggested = self.add_label(), ""
+        self._suggestion = widgets.button("", _("The range of the stored values."), self._take_suggestion)
+        self._layout.addRow(self._suggestion)
         self.add_option("flip_sign", _("Flip the sign"))
         self.add_option("scale", _("Scale:"), zero=_("Automatic"))
         previews = {_("Local phase"): "combined", _("SWI"): "swi", _("Background phase"): "background"}
@@ -58,13 +61,31 @@ class PhaseForm(SettingsForm[PanelSettings]):
                 settings.encoding, settings.period, settings.echo_times = 0, "", ""
 
     def show(self, settings: PanelSettings) -> None:
+        self._list_sequences_once()
         super().show(settings)
+        self._suggested = ""
         self._encoding.enabled = not settings.period.strip()
         chosen = self.node and self.node.GetNodeReference("phase")
         try:
             self._reading.text = _("Read as: {what}").format(what=self.scan().description()) if chosen else ""
         except EXPECTED as error:
             self._reading.text = explained(error)
+            self._suggested = f"{error.span:.6g}" if isinstance(error, UnknownEncodingError) and error.span else ""
+        self._suggestion.text = _("Use a period of {period}").format(period=self._suggested)
+        self._suggestion.visible = bool(self._suggested)
+
+    def _take_suggestion(self) -> None:
+        with self.editing() as settings:
+            settings.period = self._suggested
+
+    def _list_sequences_once(self) -> None:
+        """Not again as the volume that shows them, unless that is what was chosen."""
+        proxies = filter(None, map(shown, slicer.util.getNodesByClass(SEQUENCE)))
+        chosen = [self.node.GetNodeReference(role) for role in ROLES] if self.node else []
+        hidden = [proxy.GetID() for proxy in proxies if proxy not in chosen]
+        for selector in self._selectors:
+            with widgets.silenced(selector):
+                selector.sortFilterProxyModel().hiddenNodeIDs = hidden
 
     def _magnitude(self) -> Node:
         chosen = self.node.GetNodeReference("magnitude")
@@ -72,12 +93,15 @@ class PhaseForm(SettingsForm[PanelSettings]):
 
     def _add_inputs(self) -> None:
         tip = _("The raw phase, or the real part. A volume that shows a sequence stands for all of it.")
-        self.add_node("phase", _("Phase:"), tip, CLASSES)
-        self.add_node("magnitude", _("Magnitude:"), _("Optional, but the SWI needs it."), CLASSES)
-        self.add_node("imaginary", _("Imaginary part:"), _("Optional. With it, Phase is the real part."), CLASSES)
+        self._selectors = [
+            self.add_node("phase", _("Phase:"), tip, CLASSES),
+            self.add_node("magnitude", _("Magnitude:"), _("Optional, but the SWI needs it."), CLASSES),
+            self.add_node("imaginary", _("Imaginary part:"), _("Optional. With it, Phase is the real part."), CLASSES),
+        ]
         tip = _("Only non-zero voxels, or visible segments, are filtered.")
         mask = self.add_node("mask", _("Mask:"), tip, [*CLASSES, "vtkMRMLLabelMapVolumeNode", SEGMENTATION])
         mask.noneDisplay = _("From the magnitude")
+        self._selectors.append(mask)
         tip = _("In milliseconds, one for each echo. With a single one, the volumes are coils.")
         self.add_text("echo_times", _("Echo times:"), tip, _("From the files, or such as 4.5, 9, 13.5"))
         encodings = {

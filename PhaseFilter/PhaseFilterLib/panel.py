@@ -3,17 +3,19 @@
 import qt
 import slicer
 
-from PhaseFilterLib import loading
+from PhaseFilterLib import loading, sample
 from PhaseFilterLib.form import PhaseForm
-from PhaseFilterLib.outputs import Filtered, filter_scan
+from PhaseFilterLib.outputs import Filtered, filter_scan, titles
 from PhaseFilterLib.preview import SlicePreview
 from PhaseFilterLib.scan import WARM_UP, Scan
 from PhaseFilterLib.settings import PanelSettings
+from VoxelFlowSlicer.errors import EXPECTED
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.oneshot import OneShot
 from VoxelFlowSlicer.scene import sequences
 from VoxelFlowSlicer.scene.grid import Node
-from VoxelFlowSlicer.scene.nodes import singleton
+from VoxelFlowSlicer.scene.nodes import is_in_scene, singleton
+from VoxelFlowSlicer.scene.views import show_volume
 from VoxelFlowSlicer.ui import widgets
 from VoxelFlowSlicer.ui.jobs import JobControls
 from VoxelFlowSlicer.ui.module import ModulePanel
@@ -23,6 +25,8 @@ FOLLOW_MILLISECONDS = 50
 
 
 class Panel(ModulePanel):
+    manual_page = "slicer-phase.md"
+
     def __init__(self) -> None:
         self.result: Filtered | None = None
         self._last_file = ""
@@ -37,35 +41,60 @@ class Panel(ModulePanel):
         )
         self._preview_status = widgets.plain_label()
         self._preview_status.visible = False
+        controls.add_button(self.preview_button)
         self.apply_button = controls.add_job(
             _("Apply"), _("Filter the whole scan, and add the maps as new volumes."), self._filter, self._present
         )
-        section, layout = widgets.section(_("Filter MRI phase"))
-        for widget in (self.form.widget, self.form.more, self.preview_button, self._preview_status, controls.widget):
-            layout.addRow(widget)
-        self._timer = qt.QTimer(section)
-        self._timer.interval = FOLLOW_MILLISECONDS
-        self._timer.connect("timeout()", self._tick)
-        super().__init__(section)
+        self._maps: list[Node] = []
+        self._map_box = qt.QComboBox()
+        self._map_box.toolTip = _("Which of the new volumes the views show.")
+        self._map_box.connect("activated(int)", self._show_map)
+        self._switch, layout = widgets.form()
+        layout.addRow(_("Show:"), self._map_box)
+        widgets.leave_keyboard_alone(self._switch)
+        self._preview_timer = qt.QTimer(self._switch)
+        self._preview_timer.interval = FOLLOW_MILLISECONDS
+        self._preview_timer.connect("timeout()", self._tick)
+        self._closing = slicer.mrmlScene.AddObserver(slicer.mrmlScene.StartCloseEvent, self._end_preview)
+        rows = controls.widget, self._preview_status, self._switch, self.form.widget, self.form.more
+        super().__init__(*rows, controls.device_line)
 
     def attach(self) -> None:
-        self.exit()
-        self.result = None
+        self._end_preview()
+        self.result, self._switch.visible = None, False
         self.form.follow(singleton("vtkMRMLScriptedModuleNode", "PhaseFilter"))
 
+    def load_sample(self) -> None:
+        sample.load()
+
+    def see(self, volume: Node, *, is_new: bool) -> None:
+        """Only what is plainly phase, since a magnitude or a result may be on screen just as well."""
+        phase = sequences.whole(volume)
+        magnitude = phase.GetNodeReference(sample.MAGNITUDE_ROLE)
+        if (magnitude and is_new) or (self.form.node.GetNodeReference("phase") is None and _is_phase(phase)):
+            self.form.refer("phase", phase)
+            if magnitude := magnitude or phase.GetNodeReference(loading.OWN_MAGNITUDE):
+                self.form.refer("magnitude", magnitude)
+        self.form.refresh()
+
     def enter(self) -> None:
+        super().enter()
         self.form.refresh()
         self.controls.open()
 
     def exit(self) -> None:
-        self.preview_button.checked = False
+        super().exit()
+        self._end_preview()
 
     def close(self) -> None:
         super().close()
-        self.exit()
-        self._timer.disconnect("timeout()", self._tick)
+        slicer.mrmlScene.RemoveObserver(self._closing)
+        self._preview_timer.disconnect("timeout()", self._tick)
         self.form.follow(None)
         self.controls.close()
+
+    def _end_preview(self, *_event: object) -> None:
+        self.preview_button.checked = False
 
     def _load_button(self, role: str, text: str) -> widgets.Widget:
         def start() -> OneShot[Node] | None:
@@ -92,14 +121,14 @@ class Panel(ModulePanel):
         return self.form.scan(), PanelSettings.of(self.form.node).previewed
 
     def _follow(self, wanted: bool) -> None:
-        self._timer.stop()
+        self._preview_timer.stop()
         self.preview.stop()
         if wanted:
             with widgets.errors_shown():
                 self.preview.start()
-                self._timer.start()
+                self._preview_timer.start()
                 self.controls.open()  # shows an installation, and can cancel it
-        self.preview_button.checked = self._preview_status.visible = self._timer.isActive()
+        self.preview_button.checked = self._preview_status.visible = self._preview_timer.isActive()
         self._preview_status.text = self.preview.message
 
     def _tick(self) -> None:
@@ -107,22 +136,39 @@ class Panel(ModulePanel):
         self._preview_status.text = self.preview.message
 
     def _filter(self) -> OneShot[Filtered]:
-        self.exit()
+        self._end_preview()
         scan, maps = self.form.scan(), None
         if scan.phase.count > 1 and not PanelSettings.of(self.form.node).each_echo:
             maps = [name for name in scan.maps() if name not in ("background", "local")]
         return filter_scan(self.controls.worker, scan, maps)
 
     def _present(self, result: Filtered) -> str:
-        self.exit()
+        self._end_preview()
         self.result = result
         if result.local is not None:
             _show(result.local)
-        _show(result.swi or result.combined)
+        maps = {node: title for name, title in titles().items() if (node := getattr(result, name)) and name != "mask"}
+        self._maps, self._switch.visible = list(maps), True
+        self._map_box.clear()
+        self._map_box.addItems([title[0].upper() + title[1:] for title in maps.values()])
+        self._map_box.currentIndex = self._maps.index(result.swi or result.combined)
+        self._show_map(self._map_box.currentIndex)
         return "\n".join(result.notes)
+
+    def _show_map(self, index: int) -> None:
+        if is_in_scene(self._maps[index]):
+            _show(self._maps[index])
+
+
+def _is_phase(node: Node) -> bool:
+    try:
+        Scan(node).encoding()
+    except EXPECTED:
+        return False
+    return True
 
 
 def _show(node: Node, *, fit: bool = False) -> None:
-    slicer.util.setSliceViewerLayers(background=sequences.shown(node), fit=fit)
+    show_volume(sequences.shown(node), fit=fit)
     if browser := sequences.browser_of(node):
         slicer.modules.sequences.showSequenceBrowser(browser)

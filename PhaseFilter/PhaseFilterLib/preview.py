@@ -1,6 +1,5 @@
 """One filtered slice, laid over the view that shows it. It follows scrolling, the inputs and the settings."""
 
-import contextlib
 from collections.abc import Callable, Hashable
 
 import numpy as np
@@ -13,8 +12,8 @@ from VoxelFlowSlicer.errors import EXPECTED, explained
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.oneshot import OneShot
 from VoxelFlowSlicer.scene.grid import Grid, Node
-from VoxelFlowSlicer.scene.nodes import is_in_scene, singleton
-from VoxelFlowSlicer.scene.volumes import write_volume
+from VoxelFlowSlicer.scene.nodes import singleton
+from VoxelFlowSlicer.scene.overlay import Overlay
 from VoxelFlowSlicer.worker.client import Worker
 from VoxelFlowSlicer.worker.parcels import Parcel
 
@@ -26,12 +25,15 @@ class SlicePreview:
 
     def __init__(self, worker: Worker, wanted: Callable[[], tuple[Scan, str]]) -> None:
         self._worker, self._wanted = worker, wanted
-        self.node: Node = None
         self.message = ""
         self._view: Node = None
         self._shot: OneShot[None] | None = None
         self._submitted: Hashable = None
-        self._undo = contextlib.ExitStack()
+        self._overlay = Overlay(_("Phase preview"), 1)
+
+    @property
+    def node(self) -> Node:
+        return self._overlay.node
 
     @property
     def busy(self) -> bool:
@@ -94,32 +96,10 @@ class SlicePreview:
         self._shot = OneShot(scan.submit(self._worker, scan.maps([name]), box), [], show)
 
     def _show(self, values: np.ndarray, mask: np.ndarray, name: str, grid: Grid, axis: int) -> None:
-        if not is_in_scene(self.node):
-            self._undo.close()
-            self._add_node()
-        write_volume(values, grid, self.node)
-        self.node.GetDisplayNode().SetSaveWithScene(False)
+        self._overlay.show(values, grid, [singleton("vtkMRMLSliceCompositeNode", self._view.GetLayoutName())])
         set_window(self.node, name, values, mask)
         if _alignment(self._view, grid, axis) < PARALLEL:  # or only a strip of the slice would show
             self._view.RotateToVolumePlane(self.node)
-
-    def _add_node(self) -> None:
-        self.node = slicer.vtkMRMLScalarVolumeNode()
-        self.node.SetName(_("Phase preview"))
-        self.node.SetSaveWithScene(False)
-        slicer.mrmlScene.AddNode(self.node)
-        layers = singleton("vtkMRMLSliceCompositeNode", self._view.GetLayoutName())
-        self._undo.callback(self._remove_node, layers, layers.GetForegroundVolumeID(), layers.GetForegroundOpacity())
-        layers.SetForegroundVolumeID(self.node.GetID())
-        layers.SetForegroundOpacity(1)
-
-    def _remove_node(self, layers: Node, foreground: str | None, opacity: float) -> None:
-        node, self.node = self.node, None
-        if layers.GetForegroundVolumeID() in (node.GetID(), None):  # unless the user has chosen another since
-            layers.SetForegroundVolumeID(foreground if slicer.mrmlScene.GetNodeByID(foreground or "") else None)
-            layers.SetForegroundOpacity(opacity)
-        for each in filter(is_in_scene, (node.GetDisplayNode(), node)):
-            slicer.mrmlScene.RemoveNode(each)
 
     def _drop_job(self) -> None:
         if self._shot is not None:
@@ -128,7 +108,7 @@ class SlicePreview:
 
     def _clear(self) -> None:
         self._drop_job()
-        self._undo.close()
+        self._overlay.remove()
 
 
 def _position(view: Node, grid: Grid) -> np.ndarray:

@@ -5,8 +5,11 @@ import numpy as np
 from PhaseFilterLib.loading import add_loaded
 from PhaseFilterLib.settings import Origin
 from VoxelFlowSlicer.scene.grid import Node
+from VoxelFlowSlicer.scene.sequences import shown
+from VoxelFlowSlicer.scene.views import show_alone
 
 NAME = "VoxelFlowPhase"
+MAGNITUDE_ROLE = "VoxelFlow.SampleMagnitude"  # which the panel chooses with the phase
 SHAPE, SPACING = (12, 128, 128), (1.5, 0.5, 0.5)
 ECHO_TIMES = [7.0, 14.0, 21.0]
 
@@ -41,10 +44,13 @@ def signal() -> np.ndarray:
 
 
 def load() -> tuple[Node, Node]:
-    """The phase and the magnitude."""
+    """The phase, on screen, and the magnitude."""
     values, matrix, origin = signal(), np.diag([*SPACING[::-1], 1]), Origin(echo_times=ECHO_TIMES)
     phase = np.floor((np.angle(values) / np.pi + 1) * 2048) % 4096
-    return (
+    nodes = (
         add_loaded(phase.astype(np.int16), matrix, NAME, origin),
         add_loaded(abs(values).astype(np.int16), matrix, f"{NAME} magnitude", origin),
     )
+    nodes[0].SetNodeReferenceID(MAGNITUDE_ROLE, nodes[1].GetID())
+    show_alone(shown(nodes[0]))
+    return nodes

@@ -26,7 +26,7 @@ SAME_TIME = 0.05  # ms
 class Scan:
     """With `imaginary`, `phase` is the real part."""
 
-    _recognised: ClassVar[dict[Hashable, Encoding | str]] = {}  # the last, since a panel asks at every key
+    _recognised: ClassVar[dict[Hashable, Encoding | InputError]] = {}  # the last, since a panel asks at every key
 
     def __init__(
         self,
@@ -74,12 +74,14 @@ class Scan:
             return Encoding(_("real and imaginary parts"), TURN)
         if (key := (self.phase.stamp(), self.options.period)) not in self._recognised:
             try:
-                found: Encoding | str = recognise(self.phase.values(), key[1], likely_radians=self.phase.in_radians)
+                found: Encoding | InputError = recognise(
+                    self.phase.values(), key[1], likely_radians=self.phase.in_radians
+                )
             except InputError as error:
-                found = str(error).replace(" (--period)", "")
+                found, error.args = error.with_traceback(None), (str(error).replace(" (--period)", ""),)
             Scan._recognised = {key: found}
-        if isinstance(found := self._recognised[key], str):
-            raise InputError(found)
+        if isinstance(found := self._recognised[key], InputError):
+            raise found.with_traceback(None)
         return found
 
     def description(self) -> str:

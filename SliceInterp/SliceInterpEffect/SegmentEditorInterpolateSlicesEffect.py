@@ -46,8 +46,7 @@ class SegmentEditorInterpolateSlicesEffect(PreviewEffect):
             {_("Find it for each segment"): None} | AXES,
         )
         form.add_option("device", _("Device:"))
-        for widget in (form.widget, form.more):
-            self.scriptedEffect.addOptionsWidget(widget)
+        self.add_widgets(form.widget, form.more)
 
     def show_options(self, segmentation: Node) -> None:
         self.form.follow(segmentation)

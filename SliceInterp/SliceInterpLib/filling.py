@@ -26,6 +26,14 @@ class Fill(Computation):
     warm_up = "slices.warm_fill"
     follows_selection = True
 
+    @staticmethod
+    def title() -> str:
+        return _("Interpolate slices")
+
+    @staticmethod
+    def advice() -> str:
+        return _("Draw a segment completely on a few slices, then press Initialize.")
+
     def stamp(self) -> Hashable:
         node = self.segmentation
         selection = self.editor_node.GetSelectedSegmentID() if self._selected_only() else None
@@ -77,4 +85,4 @@ class Fill(Computation):
         added = np.unique(reply["layers"][reply["layers"] != edit.before])
         filled = [each for each, value in edit.values.items() if value in added]
         notes = [_("Filled, as estimates: {names}.").format(names=self.names(filled))] if filled else []
-        return dataclasses.replace(edit, after=reply["layers"], notes=[*notes, *reply["hints"], *edit.notes])
+        return dataclasses.replace(edit.noting(reply, *notes), after=reply["layers"])

@@ -1,8 +1,8 @@
 """The SliceInterp panel."""
 
 import numpy as np
-import slicer
 
+from SliceInterpLib import sample
 from SliceInterpLib.interpolation import SCANS, WARM_UP, Interpolated, Stack, gap_text
 from SliceInterpLib.settings import AXES, InterpolateSettings
 from voxelflow.errors import InputError
@@ -11,8 +11,10 @@ from VoxelFlowSlicer.oneshot import OneShot
 from VoxelFlowSlicer.scene import comparison
 from VoxelFlowSlicer.scene.grid import Grid, Node
 from VoxelFlowSlicer.scene.nodes import is_in_scene, singleton
-from VoxelFlowSlicer.scene.views import shown_volume
+from VoxelFlowSlicer.scene.segments import has_any_voxels
+from VoxelFlowSlicer.scene.views import show_volume
 from VoxelFlowSlicer.ui import widgets
+from VoxelFlowSlicer.ui.editor import segmentation_of
 from VoxelFlowSlicer.ui.form import SettingsForm
 from VoxelFlowSlicer.ui.jobs import JobControls
 from VoxelFlowSlicer.ui.module import ModulePanel
@@ -25,7 +27,7 @@ class InputsForm(SettingsForm[InterpolateSettings]):
     def __init__(self) -> None:
         super().__init__(InterpolateSettings)
         self.add_node(VOLUME_ROLE, _("Volume:"), _("The scan with thick slices. It is not changed."), SCANS)
-        self._slices = self.add_label(_("Its slices:"))
+        self._slices = self.add_label()
         self.add_node(
             SEGMENTATION_ROLE,
             _("Segmentation:"),
@@ -57,6 +59,8 @@ class InputsForm(SettingsForm[InterpolateSettings]):
 
 
 class Panel(ModulePanel):
+    manual_page = "slicer-slices.md"
+
     def __init__(self) -> None:
         self.result: Interpolated | None = None
         self._inputs: tuple[Node, Node] = (None, None)
@@ -77,12 +81,10 @@ class Panel(ModulePanel):
             _("Show the last input and its result side by side, across the slices."),
             self._compare,
         )
-        section, layout = widgets.section(_("Interpolate a volume"))
-        for widget in (self.form.widget, self.form.more, controls.widget, self.compare_button):
-            layout.addRow(widget)
+        controls.add_button(self.compare_button)
         hint = widgets.plain_label()
         hint.text = _("To fill the gaps between drawn slices, use the Segment Editor's Interpolate slices effect.")
-        super().__init__(section, hint)
+        super().__init__(controls.widget, self.form.widget, self.form.more, hint, controls.device_line)
 
     def attach(self) -> None:
         self.form.follow(singleton("vtkMRMLScriptedModuleNode", "SliceInterp"))
@@ -93,19 +95,27 @@ class Panel(ModulePanel):
     def choose(self, volume: Node) -> None:
         self.form.refer(VOLUME_ROLE, volume)
 
+    def load_sample(self) -> None:
+        sample.load()
+
+    def see(self, volume: Node, *, is_new: bool) -> None:
+        is_wanted = is_new or self.form.node.GetNodeReference(VOLUME_ROLE) is None
+        if is_wanted and volume.GetClassName() in SCANS and volume not in self._compared[0]:
+            self.choose(volume)
+            own = segmentation_of(volume, None)
+            self.form.refer(SEGMENTATION_ROLE, own if own and has_any_voxels(own) else None)
+
     def enter(self) -> None:
         self.attach()
-        shown = shown_volume()
-        if self.form.node.GetNodeReference(VOLUME_ROLE) is None and shown and shown.GetClassName() in SCANS:
-            self.choose(shown)
+        super().enter()
         self.controls.open()
 
     def exit(self) -> None:
+        super().exit()
         self.compare_button.checked = False
 
     def close(self) -> None:
         super().close()
-        self.exit()
         self.form.follow(None)
         self.controls.close()
 
@@ -119,7 +129,7 @@ class Panel(ModulePanel):
         (volume, segmentation), self.result = self._inputs, result
         self._compared = [volume, result.volume], [segmentation, result.segmentation]
         self.compare_button.enabled = True
-        slicer.util.setSliceViewerLayers(background=result.volume)
+        show_volume(result.volume)
         if segmentation is not None:
             segmentation.SetDisplayVisibility(False)  # it would cover its copy
         return "\n".join(result.notes)
@@ -140,7 +150,7 @@ class Panel(ModulePanel):
 def _described(stack: Stack) -> str:
     spacing = list(stack.grid.spacing)
     gap = spacing.pop(stack.axis)
-    return _("{count} along {axis}, {gap} mm apart; pixels of {width:.3g} by {height:.3g} mm").format(
+    return _("{count} slices along {axis}, {gap} mm apart; pixels of {width:.3g} by {height:.3g} mm").format(
         count=stack.grid.shape[stack.axis],
         axis="KJI"[stack.axis],
         gap=gap_text(np.array([0, gap]) if stack.positions is None else stack.positions),

@@ -16,7 +16,7 @@ def is_in_scene(node: Node) -> bool:
 
 def require_node(node: Any, class_name: str, role: str) -> None:
     if not (hasattr(node, "IsA") and node.IsA(class_name) and is_in_scene(node)):
-        raise InputError(_("Choose {role}: it must be a {kind} in the scene.").format(role=role, kind=class_name))
+        raise InputError(_("Choose {role} that is in the scene.").format(role=role))
 
 
 def require_segmentation(node: Any) -> None:
@@ -40,6 +40,22 @@ def singleton(class_name: str, tag: str) -> Node:
         node.SetSingletonTag(tag)
         node = slicer.mrmlScene.AddNode(node)
     return node
+
+
+def add_temporary(node: Node, display: Node, name: str) -> None:
+    """A node that is not saved with the scene. Nor is it in the Data module, whose items would be."""
+    node.SetName(name)
+    node.SetAttribute(slicer.vtkMRMLSubjectHierarchyConstants.GetSubjectHierarchyExcludeFromTreeAttributeName(), "1")
+    for each in (display, node):
+        each.SetSaveWithScene(False)
+        slicer.mrmlScene.AddNode(each)
+    node.SetAndObserveDisplayNodeID(display.GetID())
+
+
+def remove_with_display(node: Node) -> None:
+    for each in (node and node.GetDisplayNode(), node):
+        if is_in_scene(each):
+            slicer.mrmlScene.RemoveNode(each)
 
 
 def referred(holder: Node, role: str) -> list[Node]:

@@ -1,100 +1,108 @@
-"""A temporary segmentation node that shows an edit. The user's own nodes are left alone."""
+"""A temporary segmentation node that shows an edit, and looks unlike the user's own segments."""
 
-import numpy as np
+import colorsys
+from collections.abc import Hashable, Sequence
+
 import slicer
 
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.scene.edit import Edit
-from VoxelFlowSlicer.scene.grid import Node, set_voxels
-from VoxelFlowSlicer.scene.nodes import is_in_scene
-from VoxelFlowSlicer.scene.segments import LABELMAP, add_stored_segment, segment_ids
+from VoxelFlowSlicer.scene.grid import Node
+from VoxelFlowSlicer.scene.loans import PREVIEW
+from VoxelFlowSlicer.scene.nodes import add_temporary, is_in_scene, remove_with_display
+from VoxelFlowSlicer.scene.segments import LABELMAP, add_stored_segment
 
-BACKGROUND_OPACITY = 0.3
+FILL, BACKGROUND_FILL, OUTLINE_PIXELS = 0.25, 0.3, 2  # lighter and bolder than a segment's, so that strokes stand out
 
 
 class Preview:
+    """`balance` runs from 0, the inputs alone, through 0.5, both, to 1, the result alone."""
+
     def __init__(self) -> None:
         self.node: Node = None
-        self._opacity, self._in_3d = 0.6, False
+        self.balance, self.in_3d = 0.5, False
+        self._edit: Edit | None = None
+        self._outline: Hashable = None
+        self._styled: Hashable = None
+        self._faded: Node = None
 
     @property
-    def opacity(self) -> float:
-        return self._opacity
-
-    @opacity.setter
-    def opacity(self, opacity: float) -> None:
-        self._opacity = opacity
-        self._style()
-
-    @property
-    def in_3d(self) -> bool:
-        return self._in_3d
-
-    @in_3d.setter
-    def in_3d(self, shown: bool) -> None:
-        self._in_3d = shown
-        self._style()
+    def was_deleted(self) -> bool:
+        return self.node is not None and not is_in_scene(self.node)
 
     def show(self, edit: Edit) -> None:
-        if not is_in_scene(self.node):
-            self.node = _temporary_node(_("{name} preview").format(name=edit.segmentation.GetName()))
-        content, display = self.node.GetSegmentation(), self.node.GetDisplayNode()
         labelmaps = [edit.grid.image(layer) for layer in edit.layers(edit.after)]
-        self.node.SetAndObserveTransformNodeID(edit.segmentation.GetTransformNodeID())
-        shown = {each: content.GetSegment(each).GetLabelValue() for each in segment_ids(self.node)}
-        if shown == edit.values and len(labelmaps) == content.GetNumberOfLayers() == 1:
-            shared = content.GetNthSegment(0).GetRepresentation(LABELMAP)
+        outline = [(each, value, edit.look(each), edit.layer_of.get(each, 0)) for each, value in edit.values.items()]
+        if is_in_scene(self.node) and self._outline == str((outline, edit.redraws)):
             self.node.RemoveClosedSurfaceRepresentation()
-            shared.ShallowCopy(labelmaps[0])
-            shared.Modified()
+            for layer, segment_id in {layer: each for each, *_look, layer in outline}.items():
+                shared = self.node.GetSegmentation().GetSegment(segment_id).GetRepresentation(LABELMAP)
+                shared.ShallowCopy(labelmaps[layer])
+                shared.Modified()
         else:
-            self._clear()
-            for segment_id, value in edit.values.items():
-                labelmap = labelmaps[edit.layer_of.get(segment_id, 0)]
-                add_stored_segment(self.node, segment_id, slicer.vtkSegment(), labelmap, value)
-        for segment_id in edit.values:
-            (name, color), segment = edit.look(segment_id), content.GetSegment(segment_id)
-            segment.SetName(name)
-            segment.SetColor(color)
-            is_background = segment_id == edit.background
-            display.SetSegmentVisibility3D(segment_id, not is_background)
-            display.SetSegmentOpacity2DFill(segment_id, BACKGROUND_OPACITY if is_background else 1.0)
-        self._style()
-        display.Modified()  # the slice views do not observe the labelmap itself
+            remove_with_display(self.node)
+            self.node = slicer.vtkMRMLSegmentationNode()
+            for segment_id, value, (name, color), layer in outline:
+                segment = slicer.vtkSegment()
+                segment.SetName(name)
+                segment.SetColor(_opposite(color) if edit.redraws else color)
+                add_stored_segment(self.node, segment_id, segment, labelmaps[layer], value)
+            _add_unlisted(self.node, _("{name} preview").format(name=edit.segmentation.GetName()))
+        self.node.SetAndObserveTransformNodeID(edit.segmentation.GetTransformNodeID())
+        self._edit, self._outline, self._styled = edit, str((outline, edit.redraws)), None
+        self.restyle()
+
+    def restyle(self) -> None:
+        """Follow `balance`, `in_3d`, and what the user has hidden. Cheap if nothing has changed."""
+        if (edit := self._edit) is None or not is_in_scene(self.node):
+            return
+        theirs, display = edit.segmentation.GetDisplayNode(), self.node.GetDisplayNode()
+        present = edit.segmentation.GetSegmentation().GetSegmentIDs() if theirs else ()
+        hidden = {each for each in edit.values if each in present and not theirs.GetSegmentVisibility(each)}
+        style = self.balance, self.in_3d, frozenset(hidden), theirs is None or theirs.GetVisibility()
+        if style == self._styled:
+            return
+        self._styled = style
+        with slicer.util.NodeModify(display):
+            display.SetVisibility(style[-1])
+            display.SetOpacity(min(2 * self.balance, 1))
+            display.SetOpacity2DFill(0 if edit.redraws else FILL)
+            display.SetSliceIntersectionThickness(OUTLINE_PIXELS)
+            for each in edit.values:
+                is_background = each == edit.background
+                display.SetSegmentVisibility(each, each not in hidden)
+                display.SetSegmentVisibility3D(each, not is_background)
+                display.SetSegmentVisibility2DOutline(each, not is_background)
+                display.SetSegmentOpacity2DFill(each, BACKGROUND_FILL if is_background else 1.0)
+            display.Modified()  # the slice views do not observe the labelmap itself
+        self._fade(theirs if self.balance > 0.5 else None)
+        if self.in_3d:
+            self.node.CreateClosedSurfaceRepresentation()
+        else:
+            self.node.RemoveClosedSurfaceRepresentation()
 
     def remove(self) -> None:
-        if self.node is not None:
-            self._clear()
-        if is_in_scene(self.node):
-            slicer.mrmlScene.RemoveNode(self.node.GetDisplayNode())
-            slicer.mrmlScene.RemoveNode(self.node)
-        self.node = None
+        self._fade(None)
+        remove_with_display(self.node)
+        self.node = self._edit = None
 
-    def _clear(self) -> None:
-        """Drop the voxels first. Slicer would erase each segment from them in turn, which is slow."""
-        content = self.node.GetSegmentation()
-        self.node.RemoveClosedSurfaceRepresentation()
-        for layer in range(content.GetNumberOfLayers()):
-            set_voxels(content.GetLayerDataObject(layer), np.zeros((1, 1, 1), np.uint8))
-        content.RemoveAllSegments()
-
-    def _style(self) -> None:
-        if is_in_scene(self.node):
-            self.node.GetDisplayNode().SetOpacity(self._opacity)
-            if self._in_3d:
-                self.node.CreateClosedSurfaceRepresentation()
-            else:
-                self.node.RemoveClosedSurfaceRepresentation()
+    def _fade(self, display: Node) -> None:
+        if self._faded is not None:
+            PREVIEW.give_back(self._faded)
+        self._faded = display
+        if display is not None:
+            PREVIEW.set(display, "Opacity", display.GetOpacity() * 2 * (1 - self.balance))
 
 
-def _temporary_node(name: str) -> Node:
-    """It is not hidden from editors, since the subject hierarchy would log an error for each segment."""
-    node, display = slicer.vtkMRMLSegmentationNode(), slicer.vtkMRMLSegmentationDisplayNode()
-    node.SetName(name)
+def _opposite(color: Sequence[float]) -> tuple[float, ...]:
+    return colorsys.hsv_to_rgb((colorsys.rgb_to_hsv(*color)[0] + 0.5) % 1, 0.85, 1)
+
+
+def _add_unlisted(node: Node, name: str) -> None:
+    """Kept out of selectors and the Data module, whose items would be saved with the scene."""
     for parameter in ("Conversion method", "SurfaceNets smoothing"):  # the fast surfaces: they are rebuilt every stroke
         node.GetSegmentation().SetConversionParameter(parameter, "1")
-    for each in (display, node):
-        each.SetSaveWithScene(False)
-        slicer.mrmlScene.AddNode(each)
-    node.SetAndObserveDisplayNodeID(display.GetID())
-    return node
+    node.SetHideFromEditors(True)
+    add_temporary(node, slicer.vtkMRMLSegmentationDisplayNode(), name)
+    # The Data module observes even a hidden node's segments, and logs an error for each change.
+    node.RemoveObservers(slicer.vtkSegmentation.SegmentModified)

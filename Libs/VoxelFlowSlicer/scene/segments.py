@@ -109,6 +109,12 @@ def has_voxels(segmentation: Node, segment_id: str) -> bool:
     return layer is not None and bool((voxels_of(layer) == segment.GetLabelValue()).any())
 
 
+def has_any_voxels(segmentation: Node) -> bool:
+    """A segmentation of surfaces counts as having some."""
+    is_labelmap = segmentation.GetSegmentation().GetSourceRepresentationName() == LABELMAP
+    return not is_labelmap or any(has_voxels(segmentation, each) for each in segment_ids(segmentation))
+
+
 def add_segment(segmentation: Node, name: str, color: Sequence[float] | None = None, wanted_id: str = "") -> str:
     segmentation.CreateDefaultDisplayNodes()
     content = segmentation.GetSegmentation()

@@ -60,8 +60,16 @@ def _column(name: str, values: Sequence[Any]) -> Any:
     column = {str: vtk.vtkStringArray, int: vtk.vtkIntArray}.get(type(values[0]), vtk.vtkDoubleArray)()
     column.SetName(name)
     for value in values:
-        column.InsertNextValue(_storable(value) if isinstance(value, str) else value)
+        if isinstance(value, str):
+            column.InsertNextValue(_storable(value))
+        else:
+            column.InsertNextValue(value if isinstance(value, int) else _rounded(value))
     return column
+
+
+def _rounded(value: float) -> float:
+    """Slicer shows every digit. The report's own rows keep them."""
+    return round(value, 0 if abs(value) >= 1000 else 1) if abs(value) >= 100 else float(f"{value:.3g}")
 
 
 def _storable(text: str) -> str:

@@ -5,7 +5,8 @@ from typing import Any
 
 import slicer
 
-from VoxelFlowSlicer.scene.grid import Node
+from VoxelFlowSlicer.scene import segments
+from VoxelFlowSlicer.scene.grid import Grid, Node, has_geometry
 from VoxelFlowSlicer.scene.nodes import singleton
 from VoxelFlowSlicer.scene.views import shown_volume
 from VoxelFlowSlicer.scene.watch import NodeWatch
@@ -45,11 +46,6 @@ class EmbeddedEditor:
         self.attach()
         self.widget.installKeyboardShortcuts()
         self.widget.updateWidgetFromMRML()
-        if self.widget.segmentationNode() is None:
-            # A preview is not saved with the scene.
-            nodes = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
-            self.widget.setSegmentationNode(next((node for node in nodes if node.GetSaveWithScene()), None))
-        self.choose_volume()
 
     def exit(self) -> None:
         self.widget.setActiveEffect(None)
@@ -60,23 +56,44 @@ class EmbeddedEditor:
         self.exit()
         self._watch.follow(None)
 
+    def choose(self, volume: Node, segmentation: Node) -> None:
+        self.widget.setSegmentationNode(segmentation)
+        self.widget.setSourceVolumeNode(volume)
+
+    def open_on(self, volume: Node) -> None:
+        """With the volume's own segmentation if it has one, or else a new one."""
+        current = self.widget.segmentationNode()
+        found = segmentation_of(volume, current)
+        if found is None and current is not None and not segments.has_any_voxels(current):
+            found = current
+            found.SetReferenceImageGeometryParameterFromVolumeNode(volume)
+        self.choose(volume, found or segments.add_segmentation(volume, f"{volume.GetName()} segments"))
+
     def segmentation(self) -> Node:
         """The chosen segmentation, or a new one."""
         if self.widget.segmentationNode() is None:
-            node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode")
-            node.CreateDefaultDisplayNodes()
-            self.widget.setSegmentationNode(node)
-            self.choose_volume()
+            if volume := shown_volume():
+                self.open_on(volume)
+            else:
+                self.widget.setSegmentationNode(slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode"))
         return self.widget.segmentationNode()
 
     def editor_node(self) -> Node:
-        """For a tool that needs no strokes: with a new segmentation if none is chosen."""
-        self.segmentation()
+        """With a segmentation, if there is a volume to make one for."""
+        if self.widget.sourceVolumeNode() is None and (volume := shown_volume()):
+            self.choose(volume, self.segmentation())
         return self.widget.mrmlSegmentEditorNode()
 
-    def choose_volume(self) -> None:
-        """If there is no source volume: the one that gave the segmentation its geometry, or else the one on show."""
-        segmentation = self.widget.segmentationNode()
-        if segmentation is not None and self.widget.sourceVolumeNode() is None:
-            volume = segmentation.GetNodeReference(segmentation.GetReferenceImageGeometryReferenceRole())
-            self.widget.setSourceVolumeNode(volume or shown_volume())
+
+def segmentation_of(volume: Node, preferred: Node) -> Node:
+    """One that was made on the volume, or else a visible one on its grid: `preferred`, or else the newest."""
+
+    def source(node: Node) -> Node:
+        return node.GetNodeReference(node.GetReferenceImageGeometryReferenceRole())
+
+    nodes = [preferred, *slicer.util.getNodesByClass("vtkMRMLSegmentationNode")[::-1]]
+    nodes = [node for node in nodes if node and not node.GetHideFromEditors()]
+    visible = [node for node in nodes if node.GetDisplayVisibility() and has_geometry(node)]
+    own = [node for node in (*visible, *nodes) if source(node) is volume]
+    alike = (node for node in visible if volume.GetImageData() and Grid(node).matches(Grid(volume)))
+    return next(iter(own), None) or next(alike, None)

@@ -31,7 +31,7 @@ class PreviewEffect(AbstractScriptedSegmentEditorEffect):  # type: ignore[misc]
         self._watch = NodeWatch(self.updateGUIFromMRML)
 
     def add_options(self, controls: PreviewControls) -> None:
-        """Add the effect's own widgets, which go above the controls."""
+        """Add the effect's own widgets, which go beneath the controls."""
 
     def show_options(self, segmentation: Node) -> None:
         """Show the settings of this segmentation, or of none."""
@@ -43,10 +43,24 @@ class PreviewEffect(AbstractScriptedSegmentEditorEffect):  # type: ignore[misc]
         return qt.QIcon(str(self.icon_file))
 
     def setupOptionsFrame(self) -> None:
-        effect, live = self.scriptedEffect, LivePreview(shared_worker(), self.computation, widgets.show_error)
-        self.controls = PreviewControls(live, effect.parameterSetNode, effect.saveStateForUndo)
+        # One column, since nested forms give wrapped text too little height.
+        self._column, self._rows = widgets.column()
+        self.scriptedEffect.addOptionsWidget(self._column)
+        live = LivePreview(shared_worker(), self.computation, widgets.show_error)
+        self.controls = PreviewControls(live, self._editor)
+        self.add_widgets(self.controls.widget, self.controls.display)
         self.add_options(self.controls)
-        effect.addOptionsWidget(self.controls.widget)
+        self.add_widgets(self.controls.device_line)
+
+    def add_widgets(self, *rows: widgets.Widget) -> None:
+        for row in rows:
+            self._rows.addWidget(row)
+
+    def _editor(self) -> widgets.Widget:
+        widget = self.scriptedEffect.optionsFrame()
+        while not hasattr(widget, "mrmlSegmentEditorNode"):
+            widget = widget.parent()
+        return widget
 
     def createCursor(self, _view: Any) -> Any:
         return qt.QCursor()  # the plain arrow: clicks in the views do nothing here

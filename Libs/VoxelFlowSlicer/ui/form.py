@@ -71,6 +71,14 @@ class SettingsForm(SettingsView[Stored]):
         control = _checklist(class_name, lambda nodes: self.refer(role, *nodes))
         return self._add(label, tip, control, lambda _settings: referred(self.node, role) if self.node else [])
 
+    def add_menu(
+        self, label: str, tip: str, choices: Callable[[Stored], Any], chosen: Callable[[Stored, Any], object]
+    ) -> Widget:
+        """`choices` gives titles by value, and the value that is chosen."""
+        return self._add(
+            label, tip, _menu(lambda value: self._change(lambda settings: chosen(settings, value))), choices
+        )
+
     def add_segment(self, name: str, label: str, tip: str, none: str) -> Widget:
         """For a field that holds the ID of a segment of the settings' node, or "" for what `none` says."""
 
@@ -95,9 +103,9 @@ class SettingsForm(SettingsView[Stored]):
 
         return self._add(label, tip, _menu(chosen), choices)
 
-    def add_label(self, label: str) -> Widget:
+    def add_label(self) -> Widget:
         text = widgets.plain_label()
-        self._layout.addRow(label, text)
+        self._layout.addRow(text)  # across the form, which alone gives wrapped text its height
         return text
 
     def show(self, settings: Stored) -> None:
@@ -109,6 +117,7 @@ class SettingsForm(SettingsView[Stored]):
     def _add(self, label: str, tip: str, control: Control, read: Callable[[Stored], Any]) -> Widget:
         widget = control[0]
         widget.toolTip = tip
+        widgets.leave_keyboard_alone(widget)
         self._layout.addRow(*((label, widget) if label else (widget,)))
         self._rows.append((control, read))
         return widget
@@ -145,6 +154,7 @@ def _menu(chosen: Changed) -> Control:
         box.setCurrentIndex(list(titles).index(value) if value in titles else 0)
 
     box = qt.QComboBox()
+    box.sizeAdjustPolicy = qt.QComboBox.AdjustToMinimumContentsLengthWithIcon  # or a long name would widen the panel
     entries: list[tuple[Any, str]] = []
     box.connect("activated(int)", lambda index: chosen(entries[index][0]))
     return box, show

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from VoxelFlowSlicer.errors import EXPECTED, explained
+from VoxelFlowSlicer.errors import EXPECTED, DeclinedError, explained
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.oneshot import OneShot, Result
 from VoxelFlowSlicer.ui import widgets
-from VoxelFlowSlicer.ui.status import WorkerControls
+from VoxelFlowSlicer.ui.status import State, WorkerControls
 from VoxelFlowSlicer.worker.client import Worker
 
 
@@ -19,9 +19,7 @@ class JobControls(WorkerControls):
         self.message = ""
         self._running: tuple[OneShot, Callable[[Any], str]] | None = None
         self._starters: list[widgets.Widget] = []
-        self._buttons = widgets.row(self._cancel)
-        self._layout.addRow(self._buttons)
-        self._add_status_rows()
+        self._buttons.addWidget(self._cancel)
 
     @property
     def active(self) -> bool:
@@ -31,8 +29,11 @@ class JobControls(WorkerControls):
         self, text: str, tip: str, start: Callable[[], OneShot[Result] | None], present: Callable[[Result], str]
     ) -> widgets.Widget:
         """A `job_button` beside Cancel."""
-        self._buttons.addWidget(button := self.job_button(text, tip, start, present))
+        self.add_button(button := self.job_button(text, tip, start, present))
         return button
+
+    def add_button(self, button: widgets.Widget) -> None:
+        self._buttons.addWidget(button)
 
     def job_button(
         self, text: str, tip: str, start: Callable[[], OneShot[Result] | None], present: Callable[[Result], str]
@@ -40,8 +41,11 @@ class JobControls(WorkerControls):
         """Calls `start`, which may decline. `present` shows the result, and returns the text of the status line."""
 
         def begin() -> None:
-            if (shot := start()) is not None:
-                self._running, self.message = (shot, present), ""
+            try:
+                if (shot := start()) is not None:
+                    self._running, self.message = (shot, present), ""
+            except DeclinedError as error:
+                self.message = str(error)
 
         self._starters.append(self._button(text, tip, begin))
         return self._starters[-1]
@@ -61,7 +65,11 @@ class JobControls(WorkerControls):
             self.worker.cancel(self._running[0].job)
         self._running = None
 
-    def _show_own(self) -> tuple[float, str]:
+    def _forget(self) -> None:
+        self._discard()
+        self.message = ""
+
+    def _show_own(self) -> State:
         for button in self._starters:
             button.enabled = not self.active
-        return self._running[0].job.progress if self._running else 0, self.message
+        return State(self._running[0].job.progress, _("Computing…")) if self._running else State(None, self.message)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import qt
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
@@ -41,8 +42,7 @@ def wait(condition: Callable[[], bool]) -> None:
 
 def choose_nodes(editor: EmbeddedEditor, volume: Node, segmentation: Node) -> None:
     editor.attach()
-    editor.widget.setSegmentationNode(segmentation)
-    editor.widget.setSourceVolumeNode(volume)
+    editor.choose(volume, segmentation)
 
 
 def preview_and_apply(controls: Any) -> None:
@@ -67,6 +67,8 @@ def check_effect(name: str, volume: Node, segmentation: Node, truth: np.ndarray)
         assert (voxels(volume, segmentation, 1) == before).all(), "Undo did not restore the segments"
     finally:
         editor.close()
+        editor.widget.deleteLater()  # left to the garbage collector, it would be destroyed after Qt
+        slicer.app.sendPostedEvents(None, qt.QEvent.DeferredDelete)
 
 
 def voxels(volume: Node, segmentation: Node, number: int) -> np.ndarray:

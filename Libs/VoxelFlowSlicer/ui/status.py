@@ -1,36 +1,64 @@
 """What all controls that drive the worker share: the timer, Cancel, progress, the status and the device."""
 
 import abc
-from collections.abc import Callable
+import html
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 
+import numpy as np
 import qt
+import slicer
 
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.live import POLL_MILLISECONDS
+from VoxelFlowSlicer.scene.views import jump_slices
 from VoxelFlowSlicer.ui import widgets
 from VoxelFlowSlicer.worker import install
 from VoxelFlowSlicer.worker.client import Job, Worker
 
 
+@dataclass(frozen=True)
+class State:
+    """`progress` is None at rest, and 0 while it is unknown. `places` are world points, by line of `text`."""
+
+    progress: float | None = None
+    text: str = ""
+    places: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+
 class WorkerControls(abc.ABC):
-    """Its timer runs only while it is active or the worker is busy. `warm_up` is a task of the worker."""
+    """`widget` holds the buttons, progress and status, and `device_line` goes last in a panel.
+
+    The timer runs only while they are active or the worker is busy. `warm_up` is a task of the worker.
+    """
 
     def __init__(self, worker: Worker, warm_up: str, cancel_tip: str) -> None:
-        self.worker, self._warm_up = worker, warm_up
-        self.widget, self._layout = widgets.form()
+        self.worker, self._warm_up, self.state = worker, warm_up, State()
+        self.widget, layout = widgets.column()
         self._timer = qt.QTimer(self.widget)
         self._timer.interval = POLL_MILLISECONDS
         self._timer.connect("timeout()", self._tick)
         self._cancel = self._button(_("Cancel"), cancel_tip, self._stop)
-        self._progress, self._status, self._device = qt.QProgressBar(), widgets.plain_label(), widgets.plain_label()
+        self._buttons, self._progress, self._status = qt.QHBoxLayout(), widgets.progress_bar(), widgets.plain_label()
+        self._status.textFormat = qt.Qt.RichText  # for links; all else is escaped
+        self._status.alignment = qt.Qt.AlignTop
+        self._status.connect("linkActivated(QString)", self._go_to)
+        layout.setSpacing(2)
+        layout.addLayout(self._buttons)
+        layout.addWidget(self._progress)
+        layout.addWidget(self._status)
+        self._device = widgets.plain_label()
         self._gpu = self._button(
             _("Install GPU support"),
-            _("An NVIDIA driver is present. Download CuPy and the CUDA libraries, which take a few gigabytes."),
+            _("An NVIDIA driver is present. Download what it takes to compute on the GPU: a few gigabytes."),
             self._install_gpu,
         )
-        self.device_line, line = widgets.form()
-        line.addRow(widgets.row(self._device, self._gpu))
+        self.device_line, line = widgets.column()
+        line.addWidget(self._device)
+        line.addWidget(self._gpu)
+        self._gpu.visible = False
         self._setup_job: Job | None = None
+        self._closing = slicer.mrmlScene.AddObserver(slicer.mrmlScene.StartCloseEvent, self._scene_closes)
 
     @property
     @abc.abstractmethod
@@ -45,31 +73,60 @@ class WorkerControls(abc.ABC):
     def _discard(self) -> None: ...
 
     @abc.abstractmethod
-    def _show_own(self) -> tuple[float, str]:
-        """Update the subclass's buttons. Returns the progress and the status."""
+    def _forget(self) -> None:
+        """Discard, and drop what earlier work has left."""
+
+    @abc.abstractmethod
+    def _show_own(self) -> State:
+        """Update the subclass's buttons."""
 
     def open(self) -> None:
         """Call when the controls come into view."""
         with widgets.errors_shown():
             self.worker.warm(self._warm_up)
-        self._show()
+        self.refresh()
 
     def close(self) -> None:
+        slicer.mrmlScene.RemoveObserver(self._closing)
         self._timer.stop()
         self._timer.disconnect("timeout()", self._tick)
-        self._discard()
+        self._forget()
 
-    def _add_status_rows(self) -> None:
-        for item in (self._progress, self._status, self.device_line):
-            self._layout.addRow(item)
-        self._gpu.visible = self._progress.visible = self._status.visible = False
+    def refresh(self) -> None:
+        worker, state = self.worker, self._show_own()
+        if not (self.active or worker.busy):
+            self._timer.stop()
+        elif not self._timer.isActive():
+            self._timer.start()
+        self._cancel.enabled = self.active or worker.installation is not None
+        self.state = replace(state, progress=0, text=worker.note) if worker.note else state
+        widgets.show_progress(self._progress, self.state.progress)
+        self._status.text = "<br>".join(map(self._line, self.state.text.splitlines()))
+        self._device.text, self._device.toolTip = self._device_text(), html.escape(worker.device_reason)
+        self._gpu.visible = install.has_nvidia_driver() and install.CPU.installed and not install.GPU.installed
+        self._gpu.enabled = not worker.working  # installing restarts the process
+
+    def _line(self, text: str) -> str:
+        if text not in self.state.places:
+            return html.escape(text, quote=False)
+        link = f"<a href='{list(self.state.places).index(text)}'>{html.escape(_('Go there'))}</a>"
+        return f"{html.escape(text, quote=False)} {link}"
+
+    def _go_to(self, number: str) -> None:
+        jump_slices(list(self.state.places.values())[int(number)])
 
     def _button(self, text: str, tip: str, action: Callable[[], object]) -> widgets.Widget:
         def act_and_show() -> None:
-            action()
-            self._show()
+            try:
+                action()
+            finally:
+                self.refresh()
 
         return widgets.button(text, tip, act_and_show)
+
+    def _scene_closes(self, *_event: object) -> None:
+        self._forget()
+        self.refresh()
 
     def _stop(self) -> None:
         self._setup_job = None
@@ -86,30 +143,13 @@ class WorkerControls(abc.ABC):
             job, self._setup_job = self._setup_job, None
             with widgets.errors_shown():
                 job.result()
-        self._show()
-
-    def _show(self) -> None:
-        worker, (fraction, status) = self.worker, self._show_own()
-        if not (self.active or worker.busy):
-            self._timer.stop()
-        elif not self._timer.isActive():
-            self._timer.start()
-        self._cancel.enabled = self.active or worker.installation is not None
-        # It keeps its place during a preview, so that the buttons do not jump at every stroke.
-        self._progress.visible = self.active or worker.busy
-        self._progress.maximum = 0 if worker.note or (worker.busy and not self.active) else 100
-        self._progress.value = int(100 * fraction)
-        self._status.text = worker.note or status
-        self._status.visible = bool(self._status.text)
-        self._device.text = self._device_text()
-        self._gpu.visible = install.has_nvidia_driver() and install.CPU.installed and not install.GPU.installed
-        self._gpu.enabled = not worker.working  # installing restarts the process
+        self.refresh()
 
     def _device_text(self) -> str:
         worker = self.worker
+        if worker.device == "cuda":
+            return _("Computing on the GPU.")
         if worker.device:
-            device = _("GPU") if worker.device == "cuda" else _("CPU")
-            return _("Device: {device}, because {reason}.").format(device=device, reason=worker.device_reason)
-        if install.CPU.installed or worker.busy:
-            return ""
-        return _("The first run will offer to install the solver's packages.")
+            unusable = _("Computing on the CPU, because {reason}.").format(reason=worker.device_reason)
+            return unusable if install.GPU.installed else _("Computing on the CPU.")
+        return "" if install.CPU.installed or worker.busy else _("The first run will ask to download the solver.")

@@ -1,16 +1,20 @@
-"""Small widgets, and one way to show an error. Text is never taken for HTML, since it may hold users' names."""
+"""Small widgets, and one way to show an error. Users' names are never taken for HTML."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import ctk
 import qt
 import slicer
 
-from VoxelFlowSlicer.errors import EXPECTED, explained
+from VoxelFlowSlicer.errors import EXPECTED, DeclinedError, explained
+from VoxelFlowSlicer.i18n import tr as _
 
 Widget = Any
+Action = Callable[[], object]
+STATUS_MILLISECONDS = 10_000
 
 
 def show_error(message: str) -> None:
@@ -21,6 +25,8 @@ def show_error(message: str) -> None:
 def errors_shown() -> Iterator[None]:
     try:
         yield
+    except DeclinedError as error:
+        slicer.util.showStatusMessage(str(error), STATUS_MILLISECONDS)
     except EXPECTED as error:
         show_error(explained(error))
 
@@ -34,13 +40,16 @@ def silenced(widget: Widget) -> Iterator[Widget]:
         widget.blockSignals(was_blocked)
 
 
-def button(text: str, tip: str, action: Callable[[], object]) -> Widget:
+def button(text: str, tip: str, action: Action) -> Widget:
+    """It never keeps the focus: once disabled it would pass that on, perhaps to a box that swallows shortcuts."""
+
     def clicked() -> None:
+        widget.clearFocus()
         with errors_shown():
             action()
 
     widget = qt.QPushButton(text)
-    widget.toolTip = tip
+    widget.toolTip, widget.focusPolicy = tip, qt.Qt.TabFocus
     widget.connect("clicked()", clicked)
     return widget
 
@@ -48,7 +57,7 @@ def button(text: str, tip: str, action: Callable[[], object]) -> Widget:
 def toggle(text: str, tip: str, changed: Callable[[bool], object]) -> Widget:
     """A button that stays down."""
     widget = qt.QPushButton(text)
-    widget.toolTip, widget.checkable = tip, True
+    widget.toolTip, widget.checkable, widget.focusPolicy = tip, True, qt.Qt.TabFocus
     widget.connect("toggled(bool)", changed)
     return widget
 
@@ -63,8 +72,52 @@ def check_box(text: str, tip: str, changed: Callable[[bool], object]) -> Widget:
 def plain_label() -> Widget:
     label = qt.QLabel()
     label.textFormat = qt.Qt.PlainText
+    label.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Preferred)  # or a long text would widen the panel
     label.wordWrap = True
     return label
+
+
+def progress_bar() -> Widget:
+    """It keeps its place when hidden, so that nothing jumps at every stroke."""
+    bar = qt.QProgressBar()
+    bar.textVisible, bar.maximumHeight, bar.visible = False, 6, False
+    policy = qt.QSizePolicy(qt.QSizePolicy.Preferred, qt.QSizePolicy.Fixed)
+    policy.setRetainSizeWhenHidden(True)
+    bar.setSizePolicy(policy)
+    return bar
+
+
+def show_progress(bar: Widget, fraction: float | None) -> None:
+    bar.visible = fraction is not None
+    bar.maximum, bar.value = 0 if fraction == 0 else 100, int(100 * (fraction or 0))
+
+
+def leave_keyboard_alone(root: Widget) -> None:
+    """The wheel gives no control the focus, and Enter hands it back, so that keys stay Slicer's shortcuts."""
+    for widget in (root, *root.findChildren(qt.QWidget)):
+        if widget.focusPolicy == qt.Qt.WheelFocus:
+            widget.focusPolicy = qt.Qt.StrongFocus
+        if widget.inherits("QAbstractSpinBox"):
+            widget.connect("editingFinished()", _releasing(widget))
+
+
+def _releasing(widget: Widget) -> Action:
+    def release() -> None:
+        widget.clearFocus()
+
+    return release
+
+
+def path_to_save(parent: Widget, title: str, suggestion: str, name_filter: str) -> Path | None:
+    """With the suggestion's ending, which not every system's dialog adds."""
+    if not (chosen := qt.QFileDialog.getSaveFileName(parent, title, suggestion, name_filter)):
+        return None
+    if chosen.lower().endswith(ending := Path(suggestion).suffix):
+        return Path(chosen)
+    path = Path(chosen + ending)
+    question = _("{name} exists. Replace it?").format(name=path.name)
+    agreed = not path.exists() or slicer.util.confirmOkCancelDisplay(question, "VoxelFlow", textFormat=qt.Qt.PlainText)
+    return path if agreed else None
 
 
 def row(*widgets: Widget) -> Widget:
@@ -72,6 +125,14 @@ def row(*widgets: Widget) -> Widget:
     for widget in widgets:
         layout.addWidget(widget)
     return layout
+
+
+def column() -> tuple[Widget, Widget]:
+    """A widget and its vertical layout, with no margins."""
+    widget = qt.QWidget()
+    layout = qt.QVBoxLayout(widget)
+    layout.setContentsMargins(0, 0, 0, 0)
+    return widget, layout
 
 
 def form() -> tuple[Widget, Widget]:

@@ -17,7 +17,7 @@ from typing import Any
 import slicer
 
 from voxelflow.errors import InputError
-from VoxelFlowSlicer.errors import WorkerError
+from VoxelFlowSlicer.errors import DeclinedError, WorkerError
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.worker import install, parcels, process
 from VoxelFlowSlicer.worker.parcels import Parcel
@@ -169,11 +169,11 @@ class Worker:
 
     def _install_with_consent(self) -> None:
         question = _(
-            "VoxelFlow needs numba, NumPy, SciPy and psutil. Download them from the Python Package Index into "
-            "{folder}? Slicer's own packages stay as they are."
+            "VoxelFlow needs to download its solver once: about 110 MB, which take 420 MB on disk. It comes from the "
+            "Python Package Index, and goes into {folder}. Slicer itself stays as it is. Download now?"
         )
         if not self.ask(question.format(folder=install.home())):
-            raise WorkerError(_("Nothing was installed, so VoxelFlow cannot compute. Try again to be asked again."))
+            raise DeclinedError(_("Nothing was installed, so VoxelFlow cannot compute. Try again to be asked again."))
         self.installation = install.Installation(install.CPU)
 
     def _start(self) -> None:
@@ -212,6 +212,8 @@ class Worker:
         if "pid" in message:
             self.pid = message["pid"]
             return
+        if message.get("code") == "compiling":
+            message["note"] = _("Preparing the solver for this computer. This is done once, and may take a minute.")
         self._note = message.get("note", "" if "end" in message or self._note == _("Starting…") else self._note)
         if job is not None:
             job.progress = message.get("progress", job.progress)

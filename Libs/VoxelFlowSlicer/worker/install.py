@@ -72,6 +72,7 @@ class Installation:
                     parcels.discard(abandoned)
             self._staging = Path(tempfile.mkdtemp(prefix="installing-", dir=home()))
             options = ["--only-binary=:all:", "--no-user", "--no-input", "--disable-pip-version-check"]
+            options += ["--progress-bar=off", "--no-warn-script-location"]
             command = ["pip", "install", *options, "--target", str(self._staging / "new"), *packages.requirements]
             scratch = {"TMPDIR": str(self._staging)}  # so that cancelling leaves no downloads behind
             self._pip = process.launch(command, self._log, scratch, replies=False)
@@ -80,7 +81,10 @@ class Installation:
 
     @property
     def note(self) -> str:
-        return _("Installing: {step}").format(step=process.last_line(self._log)[:80])
+        if process.last_line(self._log, "Installing collected"):
+            return _("Installing the solver: unpacking…")
+        part = len(process.lines(self._log, "Collecting")) or 1
+        return _("Installing the solver: downloading part {number}…").format(number=part)
 
     def finished(self) -> bool:
         if self._pip.poll() is None:

@@ -34,9 +34,13 @@ def release(process: "subprocess.Popen[bytes]") -> None:
             pipe.close()
 
 
-def last_line(log: Path, start: str = "") -> str:
+def lines(log: Path, start: str = "") -> list[str]:
     try:
-        lines = log.read_text(encoding="utf-8", errors="replace").splitlines()
+        text = log.read_text(encoding="utf-8", errors="replace")
     except OSError:
-        return ""
-    return next((line.strip() for line in reversed(lines) if line.strip() and line.startswith(start)), "")
+        return []
+    return [line.strip() for line in text.splitlines() if line.strip() and line.startswith(start)]
+
+
+def last_line(log: Path, start: str = "") -> str:
+    return next(reversed(lines(log, start)), "")

@@ -36,7 +36,7 @@ class Server(logging.Handler):
             self._cancelled.discard(self._job)
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._send(note=record.getMessage())
+        self._send(note=record.getMessage(), code=getattr(record.msg, "code", ""))
 
     def _listen(self) -> None:
         with contextlib.suppress(OSError):

@@ -66,6 +66,14 @@ class Cord(Computation):
 
     warm_up = "cord.warm"
 
+    @staticmethod
+    def title() -> str:
+        return _("Spinal cord")
+
+    @staticmethod
+    def advice() -> str:
+        return _("Choose an axial MR scan and press Initialize. No strokes are needed.")
+
     def stamp(self) -> Hashable:
         node = self.segmentation
         click = self.options.get("click", node.GetNodeReference(CLICK_ROLE))
@@ -137,7 +145,7 @@ def _finish(edit: Edit, reply: Parcel) -> Edit:
     """Slices in which no cord was found keep what they hold."""
     labels, grid, axis = reply["labels"], edit.grid, axial_axis(edit.grid)
     found = labels.any(tuple({0, 1, 2} - {axis}), keepdims=True)
-    editable, notes = found if edit.editable is None else found & edit.editable, list(reply["hints"])
+    editable, notes = found if edit.editable is None else found & edit.editable, []
     after = np.stack([labels * (labels == value) for value in edit.values.values()])
     np.copyto(after, edit.before, where=~editable)
     if edit.before.any(where=~found):
@@ -147,12 +155,15 @@ def _finish(edit: Edit, reply: Parcel) -> Edit:
     slices, rows = np.moveaxis(after.max(0), axis, 0), reply["areas"]
     reasons = {slice_key(slices, row["slice"]): row["doubt"] for row in rows}
     doubts = [Doubt(r["slice"], r["doubt"], _centre(labels, axis, r["slice"], grid)) for r in rows if r["doubt"]]
-    summary = _("Cord in {count} slices, of which {doubtful} doubtful.").format(count=len(rows), doubtful=len(doubts))
+    summary = _("Slices with cord: {count}.").format(count=len(rows))
+    if doubts:
+        summary += " " + _("To check: {count}.").format(count=len(doubts))
     return dataclasses.replace(
-        edit,
+        dataclasses.replace(edit, notes=notes, places={summary: doubts[0].point} if doubts else {}).noting(
+            reply, summary
+        ),
         after=after,
         editable=editable,
-        notes=[summary, *notes],
         extras={"doubts": doubts},
         on_applied=functools.partial(_remember, edit.segmentation, reasons),
     )

@@ -71,12 +71,11 @@ def add_doubt_button(controls: PreviewControls) -> None:
 
 
 class AreaControls(ReportControls):
-    """For the segmentation that `form` follows. `section` goes below a preview's controls, which name the device."""
+    """For the segmentation that `form` follows."""
 
     def __init__(self, form: CordForm) -> None:
         super().__init__(shared_worker(), Cord.warm_up)
-        self.device_line.visible = False
         tip = _("Make a table and a plot of the applied segments, with your corrections.")
         self.add_report(_("Measure areas"), tip, lambda: measure_areas(self.worker, form.node))
-        self.section, layout = widgets.section(_("Areas"))
+        self.section, layout = widgets.section(_("Areas"), collapsed=True)
         layout.addRow(self.widget)

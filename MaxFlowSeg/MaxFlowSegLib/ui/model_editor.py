@@ -55,9 +55,10 @@ class ModelEditor(SettingsView[settings.Settings]):
         tools.addRow(self.tree.widget)
         tools.addRow(widgets.row(self._new, self._join, self._leave))
         tools.addRow(_("Star centre:"), widgets.row(self._center, self._place))
-        self.section, layout = widgets.section(_("Label model"))
+        self.section, layout = widgets.section(_("Groups and shapes"), collapsed=True)
         layout.addRow(widgets.row(self._presets, load, self._save_button))
         layout.addRow(self.widget)
+        widgets.leave_keyboard_alone(self.section)
 
     def follow(self, segmentation: Node) -> None:
         self.tree.follow(segmentation)
@@ -107,9 +108,7 @@ class ModelEditor(SettingsView[settings.Settings]):
             self._logic.load_model(self._editor.segmentation(), path)
 
     def _save(self) -> None:
-        if path := qt.QFileDialog.getSaveFileName(
-            self.section, _("Save the label model"), "model.json", "JSON (*.json)"
-        ):
+        if path := widgets.path_to_save(self.section, _("Save the label model"), "model.json", "JSON (*.json)"):
             self._logic.save_model(self.node, path)
 
     def _new_group(self) -> None:

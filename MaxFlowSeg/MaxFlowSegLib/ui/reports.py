@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 
-import qt
-
 from MaxFlowSegLib.automatic.report import Report
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.oneshot import OneShot
@@ -11,6 +9,7 @@ from VoxelFlowSlicer.scene.nodes import is_in_scene
 from VoxelFlowSlicer.scene.tables import show_table
 from VoxelFlowSlicer.ui import widgets
 from VoxelFlowSlicer.ui.jobs import JobControls
+from VoxelFlowSlicer.ui.status import State
 from VoxelFlowSlicer.worker.client import Worker
 
 
@@ -40,10 +39,10 @@ class ReportControls(JobControls):
 
     def _save(self) -> None:
         report = self.report
-        if report and (path := qt.QFileDialog.getSaveFileName(self.widget, "", "table.csv", "CSV (*.csv)")):
+        if report and (path := widgets.path_to_save(self.widget, "", "table.csv", "CSV (*.csv)")):
             report.save(path)
 
-    def _show_own(self) -> tuple[float, str]:
+    def _show_own(self) -> State:
         if self.report is not None and not is_in_scene(self.report.table):
             self.report, self.message = None, ""
         self._save_button.enabled = self.report is not None

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import qt
-
 from MaxFlowSegLib.automatic import cord_measures
 from MaxFlowSegLib.automatic.cord import Cord
 from MaxFlowSegLib.automatic.settings import GRAY_NAME, WHITE_NAME, TrainingSettings
@@ -26,17 +24,16 @@ class Training:
         form.add_text("credit", _("Credit:"), _("Whose data this is. It is stored in the model."), "")
         form.add_option("components", _("Components:"))
         self.controls = JobControls(shared_worker(), Cord.warm_up)
-        self.controls.device_line.visible = False
         self._path = Path("cord-model.npz")
         self.controls.add_job(_("Train…"), _("Choose the model's file, and train."), self._start, self._told)
         self.widget, layout = widgets.section(_("Train a model"), collapsed=True)
-        layout.addRow(form.widget)
         layout.addRow(self.controls.widget)
+        layout.addRow(form.widget)
 
     def _start(self) -> OneShot[int] | None:
-        if not (path := qt.QFileDialog.getSaveFileName(self.widget, "", str(self._path), MODEL_FILES)):
+        if not (path := widgets.path_to_save(self.widget, "", str(self._path), MODEL_FILES)):
             return None
-        self._path, settings = Path(path), TrainingSettings.of(self.form.node)
+        self._path, settings = path, TrainingSettings.of(self.form.node)
         return cord_measures.train(self.controls.worker, self.form.cases(), path, settings)
 
     def _told(self, slices: int) -> str:

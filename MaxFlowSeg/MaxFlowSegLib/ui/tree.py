@@ -37,7 +37,7 @@ class SegmentTree(SettingsView[Settings]):
         titles = [_("Segment"), _("Smoothness"), _("Star-shaped"), _("Bias")][: 3 + with_bias]
         self.widget.setHeaderLabels(titles)
         self.widget.selectionMode = qt.QAbstractItemView.ExtendedSelection
-        self.widget.indentation = 14
+        self.widget.indentation, self.widget.focusPolicy = 14, qt.Qt.StrongFocus
         header = self.widget.header()
         header.setStretchLastSection(False)
         header.setSectionResizeMode(qt.QHeaderView.ResizeToContents)
@@ -94,6 +94,7 @@ class SegmentTree(SettingsView[Settings]):
             )
         for column, editor in enumerate((smoothness, star, bias), 1):
             if editor is not None:
+                widgets.leave_keyboard_alone(editor)
                 self.widget.setItemWidget(item, column, editor)
         return Line(item, smoothness, star, bias)
 

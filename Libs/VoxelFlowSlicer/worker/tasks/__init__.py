@@ -30,6 +30,12 @@ def find_task(task: str) -> Callable[..., Parcel]:
     return getattr(importlib.import_module(f"{__name__}.{family}"), name)
 
 
+def hints_of(result: Any) -> Parcel:
+    """The entries of a reply that `Edit.noting` reads."""
+    places = {hint: hint.voxel for hint in result.hints if getattr(hint, "voxel", None)}
+    return {"hints": result.hints, "places": places}
+
+
 def device_of(result: Any) -> Parcel:
     """The entries of a reply that fill the panels' device line."""
     return {"device": result.device, "device_reason": result.device_reason}

@@ -11,7 +11,7 @@ import voxelflow
 from voxelflow.cord.areas import cord_areas
 from voxelflow.errors import InputError
 from VoxelFlowSlicer.worker.parcels import Parcel
-from VoxelFlowSlicer.worker.tasks import Context, device_of
+from VoxelFlowSlicer.worker.tasks import Context, device_of, hints_of
 
 
 def warm(context: Context) -> Parcel:
@@ -25,7 +25,7 @@ def segment(context: Context, **keywords: Any) -> Parcel:
     result = voxelflow.segment_cord(context.image["channels"], channel_axis=0, **keywords, **context.hooks)
     if not result.areas:
         raise InputError(" ".join(result.hints))
-    return device_of(result) | {name: getattr(result, name) for name in ("labels", "areas", "hints")}
+    return device_of(result) | hints_of(result) | {"labels": result.labels, "areas": result.areas}
 
 
 def areas(_context: Context, **keywords: Any) -> Parcel:

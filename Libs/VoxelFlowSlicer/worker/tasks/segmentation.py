@@ -7,7 +7,7 @@ import numpy as np
 import voxelflow
 from voxelflow.segmentation.model_file import model_from_json
 from VoxelFlowSlicer.worker.parcels import Parcel
-from VoxelFlowSlicer.worker.tasks import Context, device_of
+from VoxelFlowSlicer.worker.tasks import Context, device_of, hints_of
 
 
 def warm(context: Context) -> Parcel:
@@ -40,11 +40,14 @@ def segment(
         if "session" not in image:
             image["session"] = voxelflow.Session(image["channels"], **geometry)
         result = image["session"].update(seeds, **options)
-    return device_of(result) | {
-        "labels": result.labels.astype(np.uint8, copy=False),
-        "region": [(side.start, side.stop) for side in result.region],
-        "background": result.background,
-        "hints": result.hints,
-        "uncertainty": result.uncertainty if "uncertainty" in extras else None,
-        "slices": result.uncertain_slices(3) if "slices" in extras else None,
-    }
+    return (
+        device_of(result)
+        | hints_of(result)
+        | {
+            "labels": result.labels.astype(np.uint8, copy=False),
+            "background": result.background,
+            "guessed": result.background_guessed,
+            "uncertainty": result.uncertainty if "uncertainty" in extras else None,
+            "slices": result.uncertain_slices(5) if "slices" in extras else None,
+        }
+    )

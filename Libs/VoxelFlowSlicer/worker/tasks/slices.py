@@ -7,7 +7,7 @@ import numpy as np
 import voxelflow
 from voxelflow.layers import fill_layers
 from VoxelFlowSlicer.worker.parcels import Parcel
-from VoxelFlowSlicer.worker.tasks import Context, device_of
+from VoxelFlowSlicer.worker.tasks import Context, device_of, hints_of
 
 WARM_UP_SPACING = (2.0, 1.0, 1.0)
 
@@ -39,7 +39,7 @@ def check(context: Context, **keywords: Any) -> Parcel:
 def fill(context: Context, *, layers: np.ndarray, names: list[str], **keywords: Any) -> Parcel:
     image, common = _scan(context)
     result = fill_layers(layers, image, names=dict(enumerate(names, 1)), **common, **keywords)
-    return device_of(result) | {"layers": result.labels, "hints": result.hints}
+    return device_of(result) | hints_of(result) | {"layers": result.labels}
 
 
 def _scan(context: Context) -> tuple[np.ndarray, dict[str, Any]]:
