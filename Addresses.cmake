@@ -7,8 +7,8 @@ string(JSON revision GET "${entry}" scm_revision)
 string(REGEX REPLACE "\\.git$" "" repository "${repository}")
 
 set(HOMEPAGE "${repository}")
-set(ICONURL "${repository}/raw/${revision}/MaxFlowSeg/Resources/Icons/MaxFlowSeg.png")
-set(SCREENSHOTURLS "${repository}/raw/${revision}/docs/images/result.png")
+set(ICONURL "${repository}/raw/${revision}/Resources/VoxelFlow.png")
+set(SCREENSHOTURLS "${repository}/raw/${revision}/Resources/Screenshots/max-flow.png")
 
 file(READ "${CMAKE_CURRENT_LIST_DIR}/CMakeLists.txt" text)
 foreach(key HOMEPAGE ICONURL SCREENSHOTURLS)

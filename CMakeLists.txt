@@ -6,15 +6,20 @@ project(VoxelFlow)
 # `cmake -P Addresses.cmake` writes them from VoxelFlow.json.
 set(EXTENSION_HOMEPAGE "https://example.invalid/SlicerVoxelFlow")
 set(EXTENSION_CONTRIBUTORS "VoxelFlow contributors")
-set(EXTENSION_DESCRIPTION "Outline organs and lesions in 3D scans from a few brush strokes, with no training data. Structures can be grouped, nested or kept star-shaped; thick slices can be interpolated, and the gaps between drawn slices filled; MRI phase can be filtered into susceptibility-weighted images.")
-set(EXTENSION_ICONURL "https://example.invalid/SlicerVoxelFlow/raw/main/MaxFlowSeg/Resources/Icons/MaxFlowSeg.png")
-set(EXTENSION_SCREENSHOTURLS "https://example.invalid/SlicerVoxelFlow/raw/main/docs/images/result.png")
+# No semicolons: CMake would cut the description there.
+set(EXTENSION_DESCRIPTION "Outline organs and lesions in 3D scans from a few brush strokes, with nothing to train and no need for a GPU. Also fills between drawn slices, makes thick slices thin, and filters MRI phase.")
+set(EXTENSION_ICONURL "https://example.invalid/SlicerVoxelFlow/raw/main/Resources/VoxelFlow.png")
+set(EXTENSION_SCREENSHOTURLS "https://example.invalid/SlicerVoxelFlow/raw/main/Resources/Screenshots/max-flow.png")
 set(EXTENSION_DEPENDS "NA")
 set(EXTENSION_LICENSE_FILE "${CMAKE_CURRENT_SOURCE_DIR}/LICENSE.txt")
 set(EXTENSION_README_FILE "${CMAKE_CURRENT_SOURCE_DIR}/README.md")
 
 find_package(Slicer REQUIRED)
 include(${Slicer_USE_FILE})
+
+# The manual, which the panels open.
+file(GLOB_RECURSE pages CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" docs/*.md docs/*.png)
+slicerMacroBuildScriptedModule(NAME VoxelFlowManual RESOURCES ${pages})
 
 add_subdirectory(Libs)
 add_subdirectory(MaxFlowSeg)

@@ -2,13 +2,15 @@ PYTHON ?= python3
 DATA ?= ../shared/data
 BIN := .venv/bin
 SLICER ?= Slicer
+EXTENSION ?= $(CURDIR)
 MODULES := MaxFlowSeg SliceInterp PhaseFilter
-SOURCES := PYTHONPATH=Libs:MaxFlowSeg:SliceInterp:PhaseFilter:Testing
+SOURCES := PYTHONPATH=Libs:MaxFlowSeg:SliceInterp:PhaseFilter:Testing:Training
+DESKTOP = "$(SLICER)" --no-splash --testing --additional-module-paths $(foreach module,$(MODULES),"$(EXTENSION)/$(module)") --python-script
 BENCH := $(SOURCES) $(BIN)/python Testing/Benchmarks
 # What the wheels of Qt and VTK load from the system, even offscreen.
 DEBIAN := fonts-dejavu-core libdbus-1-3 libegl1 libfontconfig1 libgl1 libglib2.0-0 libxkbcommon0
 
-.PHONY: demo test lint benchmarks smoke pictures system-libraries
+.PHONY: demo test lint benchmarks extension prior smoke pictures system-libraries
 
 demo: .venv/base
 	$(BIN)/python docs/demo.py build/demo
@@ -34,11 +36,17 @@ benchmarks: .venv/benchmarks
 	for job in shipped left_out rescan changed absent alone; do $(BENCH)/cord.py $$job --data $(DATA) || exit; done
 	$(BENCH)/contrast.py inversion --data $(DATA)
 
-smoke:
-	"$(SLICER)" --no-splash --testing --additional-module-paths $(foreach module,$(MODULES),"$(CURDIR)/$(module)") --python-script "$(CURDIR)/Testing/desktop_smoke.py"
+extension:
+	$(PYTHON) Packaging/archives.py dist
 
-pictures: .venv/test system-libraries
-	$(SOURCES) $(BIN)/python Testing/extension/pictures.py
+prior: .venv/training
+	$(SOURCES) $(BIN)/python -m stroke_prior --data $(DATA)
+
+smoke:
+	$(DESKTOP) "$(CURDIR)/Testing/desktop/smoke.py"
+
+pictures:
+	$(DESKTOP) "$(CURDIR)/Testing/desktop/pictures.py"
 
 system-libraries: .venv/test
 	@$(BIN)/python -c "import slicer, PySide6.QtWidgets" 2>/dev/null && [ -d /usr/share/fonts -o ! -f /etc/debian_version ] || \
@@ -50,6 +58,6 @@ system-libraries: .venv/test
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-.venv/test .venv/benchmarks: .venv/base
+.venv/test .venv/benchmarks .venv/training: .venv/base
 	$(BIN)/python -m pip install --quiet --editable ".[$(@F)]"
 	touch $@

@@ -4,7 +4,6 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import slicer
 from slicer.i18n import tr as _
 from slicer.i18n import translate
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule
@@ -67,21 +66,26 @@ class MaxFlowSegTest(selftest.ModuleTest):
         selftest.check_effect("Max-flow", *sample.load(), sample.truth())
 
     def test_panel(self) -> None:
-        panel, (volume, segmentation) = slicer.util.getModuleWidget("MaxFlowSeg").panel, sample.load()
-        selftest.choose_nodes(panel.editor, volume, segmentation)
+        volume, segmentation = sample.load()
         MaxFlowSegLogic().use_preset(segmentation, "tumour")
-        selftest.preview_and_apply(panel.controls)
+        with selftest.opened("MaxFlowSeg") as panel:
+            panel.tabs.setCurrentWidget(panel.max_flow.widget)
+            selftest.choose_nodes(panel.editor, volume, segmentation)
+            selftest.preview_and_apply(panel.controls)
         selftest.check_segments(volume, segmentation, sample.truth())
         core, oedema, whole = (selftest.voxels(volume, segmentation, number) for number in (1, 2, 4))
         assert (whole == core | oedema).all(), "The group is not the union of its members"
 
     def test_spinal_cord(self) -> None:
-        panel, (volume, segmentation) = slicer.util.getModuleWidget("MaxFlowSeg").panel, cord_sample.load()
-        selftest.choose_nodes(panel.editor, volume, segmentation)
-        selftest.preview_and_apply(panel.cord.preview)
-        selftest.check_segments(volume, segmentation, cord_sample.truth())
-        areas = panel.cord.areas
-        areas.run_button.click()
-        selftest.wait(lambda: not areas.active)
+        volume, segmentation = cord_sample.load()
+        with selftest.opened("MaxFlowSeg") as panel:
+            panel.tabs.setCurrentWidget(panel.cord.widget)
+            selftest.choose_nodes(panel.editor, volume, segmentation)
+            selftest.preview_and_apply(panel.cord.preview)
+            selftest.check_segments(volume, segmentation, cord_sample.truth())
+            areas = panel.cord.areas
+            areas.run_button.click()
+            selftest.wait(lambda: not areas.active)
+            panel.tabs.setCurrentWidget(panel.max_flow.widget)
         assert areas.report is not None, f"There is no table: {areas.message}"
         assert areas.report.table.GetNumberOfRows() == cord_sample.SHAPE[0], "The table lacks slices"

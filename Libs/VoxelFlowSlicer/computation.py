@@ -25,7 +25,7 @@ class Started:
 
 
 class Computation(abc.ABC):
-    """Segments that are hidden when it is made take no part until they are shown. Or `chosen` lists those that do."""
+    """Segments that are hidden when it is made take no part, unless `chosen` lists the ones that do."""
 
     warm_up: ClassVar[str]  # the worker's task that compiles its kernels
     options: Mapping[str, Any] = {}  # override the stored ones
@@ -39,7 +39,7 @@ class Computation(abc.ABC):
         self.volume, self.segmentation, self.editor_node = volume, segmentation, editor_node
         taking_part = segments.visible_ids(segmentation) if chosen is None else chosen
         self._left_out = set(segments.segment_ids(segmentation)) - set(taking_part)
-        self._follows_visibility = chosen is None
+        self.by_visibility = chosen is None
         self._remembered: dict[str, tuple[Hashable, np.ndarray]] = {}
 
     @staticmethod
@@ -61,15 +61,16 @@ class Computation(abc.ABC):
         present = (segments.segment_of(node, each) for each in segments.segment_ids(node))
         looks = tuple((segment.GetName(), segment.GetColor()) for segment in present)  # shown in the preview and notes
         content = segments.segments_stamp(node), looks, transform_stamp(node)
-        return content, volumes.volume_stamp(self.volume), self.masking, tuple(self.chosen_ids())
+        return content, volumes.volume_stamp(self.volume), self.masking
 
     @property
     def masking(self) -> Masking:
         return Masking.of(self.editor_node, self.segmentation)
 
+    def admit_shown(self) -> None:
+        self._left_out.difference_update(segments.visible_ids(self.segmentation))
+
     def chosen_ids(self) -> list[str]:
-        if self._follows_visibility:
-            self._left_out.difference_update(segments.visible_ids(self.segmentation))
         left_out = {*self._left_out, self.masking.container}
         return [each for each in segments.segment_ids(self.segmentation) if each not in left_out]
 

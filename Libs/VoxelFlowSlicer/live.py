@@ -67,7 +67,7 @@ class LivePreview:
         return same_volume and computation.stamp() == self._submitted
 
     def initialize(self, editor_node: Node) -> None:
-        """Start with the editor's nodes, or update at once if already started."""
+        """Start with the editor's nodes, or update at once, with any segments that were shown since."""
 
         def begin() -> None:
             if self.computation is None:
@@ -78,6 +78,7 @@ class LivePreview:
                         other.cancel()
                 self.computation, self.message = computation, ""
                 self._slicers_preview = editor_node.GetNodeReference(SLICERS_PREVIEW)
+            self.computation.admit_shown()
             self._submit(self.computation)
 
         self._guarded(begin)

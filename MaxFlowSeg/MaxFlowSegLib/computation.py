@@ -59,7 +59,7 @@ class MaxFlow(Computation):
         options = settings.all_options()
         groups, chosen = settings.groups(node), self.chosen_ids()
         background = None if refine else settings.named_background(node)
-        if background is not None and self._follows_visibility and background != self.masking.container:
+        if background is not None and self.by_visibility and background != self.masking.container:
             chosen = [each for each in segments.segment_ids(node) if each in (*chosen, background)]  # even if hidden
         plain = [each for each in chosen if each not in groups]
         # A hidden group still shapes its members; only its strokes are left out.
@@ -95,7 +95,7 @@ class MaxFlow(Computation):
         notes = [_("No strokes yet, so left out: {names}.").format(names=self.names(unmarked))] if unmarked else []
         if refine:
             notes.insert(0, _("The new outlines are drawn in the opposite colour."))
-        elif self._follows_visibility:
+        elif self.by_visibility:
             notes += self._hidden(values)
         unions = groups if settings.fill_groups else {}
         unchanged = Edit(node, grid, values, seeds, seeds, self.masking.overwrite, editable, unions=unions, notes=notes)
@@ -106,7 +106,7 @@ class MaxFlow(Computation):
         node = self.segmentation
         others = (each for each in segments.segment_ids(node) if each not in (*taking_part, self.masking.container))
         hidden = [each for each in others if segments.has_voxels(node, each)]
-        note = _("Hidden, so left out: {names}. Show a segment to use it, or choose it as the background.")
+        note = _("Hidden, so left out: {names}. To use one, show it and press Update, or choose it as Background.")
         return [note.format(names=self.names(hidden))] if hidden else []
 
     def _require_strokes(self, plain: list[str], empty: list[str], painted_groups: Mapping[str, list[str]]) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import slicer
 
 from PhaseFilterLib.loading import OWN_MAGNITUDE
+from PhaseFilterLib.sample import MAGNITUDE_ROLE
 from PhaseFilterLib.scan import SEGMENTATION, Scan
 from PhaseFilterLib.series import CLASSES
 from PhaseFilterLib.settings import PanelSettings
@@ -55,7 +56,7 @@ class PhaseForm(SettingsForm[PanelSettings]):
         before = self.node and self.node.GetNodeReference(role)
         super().refer(role, *nodes)
         if role == "phase" and self.node and self.node.GetNodeReference(role) is not before:
-            if before and whole(before).GetNodeReference(OWN_MAGNITUDE) is self._magnitude():
+            if before and self._magnitude() in map(whole(before).GetNodeReference, (OWN_MAGNITUDE, MAGNITUDE_ROLE)):
                 super().refer("magnitude")
             with widgets.errors_shown(), self.editing() as settings:
                 settings.encoding, settings.period, settings.echo_times = 0, "", ""

@@ -36,6 +36,8 @@ def members(name):
         return Members(dict(entry["properties"]), dict(entry["signals"]), dict.fromkeys(entry["methods"]))
     if entry := DESKTOP["qt_classes"].get(name):
         return _slicer_members(name, entry)
+    if name == "QStandardItemModel":  # standing in for qMRMLSegmentsModel
+        return Members({"nameColumn": False}, {}, _pyside_members(qt_class(name)).methods)
     return _pyside_members(qt_class(name)) if qt_class(name) else Members()
 
 

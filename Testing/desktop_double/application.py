@@ -9,12 +9,15 @@ import types
 import unittest
 
 import slicer
-from PySide6 import QtWidgets
+from PySide6 import QtCore, QtWidgets
 
 from desktop_double import editor, widgets
 from desktop_double.api import DESKTOP, members
 from desktop_double.proxy import SLOT_ERRORS, ClassProxy, Imitation, qt_module, wrap
 from support.slicer_scene import application_logic, scratch
+
+
+PATIENCE = int(os.environ.get("VOXELFLOW_PATIENCE", "180"))  # seconds
 
 
 class qSlicerApplication(Imitation):
@@ -28,6 +31,13 @@ class qSlicerApplication(Imitation):
 
     def processEvents(self):
         QtWidgets.QApplication.processEvents()
+
+    def sendPostedEvents(self, _receiver, _kind):
+        """The editors are disposed of when the desktop closes."""
+
+
+class qSlicerScriptedLoadableModuleWidget(Imitation, QtWidgets.QWidget):
+    isEntered = False
 
 
 class qSlicerScriptedLoadableModule(Imitation):
@@ -100,7 +110,9 @@ class Desktop:
     def __init__(self, patch):
         self.errors, self.questions, self.status, self.answer = [], [], [], True
         self.app, self.modules, self.widgets = qSlicerApplication(), {}, {}
-        self._patch, self.browsers = patch, []
+        self._patch, self.browsers, self.window, self._instances = patch, [], QtWidgets.QMainWindow(), []
+        self.window.show()
+        patch.setattr(slicer.util, "mainWindow", lambda: wrap(self.window))
         patch.setattr(slicer.modules.sequences, "showSequenceBrowser", self.browsers.append, raising=False)
         patch.setattr(slicer, "app", wrap(self.app), raising=False)
         patch.setattr(sys, "excepthook", lambda _kind, error, _trace: SLOT_ERRORS.append(error))  # from VTK observers
@@ -126,21 +138,23 @@ class Desktop:
             module = self.modules[file.stem] = importlib.util.module_from_spec(spec)
             self._patch.setitem(sys.modules, file.stem, module)
             spec.loader.exec_module(module)
-            getattr(module, file.stem)(wrap(qSlicerScriptedLoadableModule()))
+            self._instances.append(getattr(module, file.stem)(wrap(qSlicerScriptedLoadableModule())))
 
     def finish_starting(self):
-        self.app.send("startupCompleted()")
+        """As when modules are added to a running Slicer: each is set up, but startupCompleted has passed."""
+        for instance in self._instances:
+            instance.setup()
 
     def widget(self, name):
         if name not in self.widgets:
-            parent = QtWidgets.QWidget()
+            parent = qSlicerScriptedLoadableModuleWidget()
             QtWidgets.QVBoxLayout(parent)
             self.widgets[name] = getattr(self.modules[name], f"{name}Widget")(wrap(parent))
             self.widgets[name].setup()
             parent.show()
         return self.widgets[name]
 
-    def wait(self, condition, seconds=180):
+    def wait(self, condition, seconds=PATIENCE):
         deadline = time.monotonic() + seconds
         while True:
             self.app.processEvents()
@@ -151,12 +165,21 @@ class Desktop:
             assert time.monotonic() < deadline, f"Timed out; dialogs: {self.errors}"
             time.sleep(0.002)
 
+    def _close_bar(self):
+        from VoxelFlowSlicer.ui.bar import shared_bar
+
+        shared_bar.cache_clear()
+        for timer in self.window.findChildren(QtCore.QTimer):
+            timer.stop()
+        self.window.close()
+
     def close(self):
         for widget in self.widgets.values():
             widget.cleanup()
         for widget in QtWidgets.QApplication.allWidgets():
             if isinstance(widget, editor.qMRMLSegmentEditorWidget):
                 widget.dispose()
+        self._close_bar()
         errors, SLOT_ERRORS[:] = list(SLOT_ERRORS), []
         if errors:
             raise errors[0]

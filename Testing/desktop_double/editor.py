@@ -5,11 +5,10 @@ import sys
 from pathlib import Path
 from typing import ClassVar
 
-from PySide6 import QtWidgets
+from PySide6 import QtCore, QtGui, QtWidgets
 
 from desktop_double.api import DESKTOP
 from desktop_double.proxy import Imitation, native, wrap
-from desktop_double.widgets import colour_icon
 from support.slicer_scene import application_logic, editor_logic
 
 
@@ -58,8 +57,32 @@ class qSlicerSegmentEditorScriptedEffect(Imitation):
     def saveStateForUndo(self):
         self.editor.saveStateForUndo()
 
+    def optionsFrame(self):
+        return self.frame
+
     def addOptionsWidget(self, widget):
         self.rows.addRow(widget)
+
+
+class QStandardItemModel(QtGui.QStandardItemModel):
+    """Slicer's model, whose own names the list lacks."""
+
+    nameColumn = QtCore.Property(int, lambda self: 0)
+
+
+class qMRMLSegmentsTableView(Imitation, QtWidgets.QWidget):
+    def __init__(self):
+        super().__init__()
+        self.setObjectName("SegmentsTableView")
+        self.items, self.view = QStandardItemModel(self), QtWidgets.QListView(self)
+        self.view.setModel(self.items)
+        self.setFixedHeight(90)
+
+    def model(self):
+        return self.items
+
+    def tableWidget(self):
+        return self.view
 
 
 class qMRMLSegmentEditorWidget(Imitation, QtWidgets.QWidget):
@@ -71,8 +94,7 @@ class qMRMLSegmentEditorWidget(Imitation, QtWidgets.QWidget):
         self.logic = editor_logic()
         self.node = self.active = self._segmentation = None
         self.has_shortcuts, self.effects, self._observed = False, {}, []
-        self.heading, self.segments = QtWidgets.QLabel("Segment Editor"), QtWidgets.QListWidget()
-        self.segments.setFixedHeight(90)
+        self.heading, self.segments = QtWidgets.QLabel("Segment Editor"), qMRMLSegmentsTableView()
         layout = QtWidgets.QVBoxLayout(self)
         layout.addWidget(self.heading)
         layout.addWidget(self.segments)
@@ -114,10 +136,11 @@ class qMRMLSegmentEditorWidget(Imitation, QtWidgets.QWidget):
         if (segmentation := self.segmentationNode()) is not self._segmentation:
             self._segmentation = segmentation
             self.send("segmentationNodeChanged(vtkMRMLSegmentationNode*)", segmentation)
-        self.segments.clear()
+        self.segments.items.clear()
         for each in segmentation.GetSegmentation().GetSegmentIDs() if segmentation else ():
-            segment = segmentation.GetSegmentation().GetSegment(each)
-            self.segments.addItem(QtWidgets.QListWidgetItem(colour_icon(segment.GetColor()), segment.GetName()))
+            self.segments.items.appendRow(
+                QtGui.QStandardItem(segmentation.GetSegmentation().GetSegment(each).GetName())
+            )
 
     def segmentationNode(self):
         return self.node and self.node.GetSegmentationNode()

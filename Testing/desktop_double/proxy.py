@@ -45,6 +45,8 @@ def wrap(value):
 def native(value):
     if isinstance(value, list | tuple):
         return [native(item) for item in value]
+    if isinstance(value, ClassProxy):
+        return value._cls
     return value.__dict__["_native"] if isinstance(value, Proxy) else value
 
 
@@ -79,8 +81,8 @@ class Proxy:
         if name in self._members.signals:
             signature = name + max(self._members.signals[name], key=argument_count)
             return types.SimpleNamespace(connect=lambda slot: self.connect(signature, slot))
-        if name in self._members.methods:
-            return _strict_call(name, getattr(target, name), self._members.methods[name])
+        if name in self._members.methods or name in ("findChild", "findChildren"):  # PythonQt adds these two
+            return _strict_call(name, getattr(target, name), self._members.methods.get(name))
         raise AttributeError(f"{type(target).__name__} has no attribute named {name!r}")
 
     def __setattr__(self, name, value):

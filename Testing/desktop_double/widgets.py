@@ -1,5 +1,7 @@
 """Stand-ins for the CTK and MRML widgets that the extension uses."""
 
+import types
+
 import slicer
 from PySide6 import QtCore, QtGui, QtWidgets
 
@@ -61,6 +63,9 @@ class qMRMLNodeComboBox(Imitation, QtWidgets.QComboBox):
     def setMRMLScene(self, scene):
         self._show()
 
+    def sortFilterProxyModel(self):
+        return self.__dict__.setdefault("filter", types.SimpleNamespace(hiddenNodeIDs=[]))
+
     def currentNode(self):
         return self._node
 
@@ -99,9 +104,3 @@ class qMRMLCheckableNodeComboBox(qMRMLNodeComboBox):
             self._checked = [each for each in self._checked if each is not node] + [node] * (state == QtCore.Qt.Checked)
             self.setItemText(0, ", ".join(each.GetName() for each in self._checked) or self._none)
             self.send("checkedNodesChanged()")
-
-
-def colour_icon(colour):
-    pixmap = QtGui.QPixmap(12, 12)
-    pixmap.fill(QtGui.QColor.fromRgbF(*colour))
-    return QtGui.QIcon(pixmap)

@@ -4,6 +4,7 @@ import pytest
 import slicer
 
 from support import slicer_scene as scene
+from VoxelFlowSlicer.scene.nodes import singleton
 
 
 @pytest.fixture(scope="session")
@@ -20,6 +21,8 @@ def empty_scene(home, monkeypatch):
     slicer.mrmlScene.Clear(0)
     for node in slicer.util.getNodesByClass("vtkMRMLSegmentEditorNode"):
         slicer.mrmlScene.RemoveNode(node)
+    singleton("vtkMRMLSliceCompositeNode", "Red")  # the application always has views, and modules open on them
+    slicer.mrmlScene.GetSubjectHierarchyNode()
 
 
 @pytest.fixture

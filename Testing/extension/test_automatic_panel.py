@@ -25,7 +25,9 @@ from VoxelFlowSlicer.scene.views import start_placing
 
 class PageUser(User):
     def __init__(self, desktop, title, shown=None):
-        scene.application_logic().GetSelectionNode().SetActiveVolumeID(shown and shown.GetID())
+        slicer.util.setSliceViewerLayers(
+            background=shown or slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLScalarVolumeNode")
+        )
         self.desktop, self.module = desktop, desktop.widget("MaxFlowSeg")
         self.module.enter()
         self.panel, self.editor = self.module.panel, native(self.module.panel.editor.widget)
@@ -102,7 +104,7 @@ def test_the_preview_follows_a_mask_and_its_doubts_are_visited_in_turn(desktop):
         assert f"Slice {number}: " in user.text()
     segmentation.GetSegmentation().RemoveSegment("Cord")
     user.settle()
-    assert (user.field("Cord mask:").currentText(), "0 doubtful" in user.text()) == ("None", True)
+    assert (user.field("Cord mask:").currentText(), "To check" in user.text()) == ("None", False)
 
 
 def test_a_model_file_is_chosen_and_dropped(desktop, cord, answer, tmp_path):
@@ -203,7 +205,7 @@ def test_compare(desktop, case):
     user.field("Reference:").pick(truth)
     user.run("Compare", user.panel.compare.controls)
     table = slicer.mrmlScene.GetNodeByID(scene.application_logic().GetSelectionNode().GetActiveTableID())
-    assert column(table, "dice") == pytest.approx([scene.dice(case.strokes == 1, case.truth == 1), 0, 0])
+    assert column(table, "dice") == pytest.approx([scene.dice(case.strokes == 1, case.truth == 1), 0, 0], rel=5e-4)
     assert "only one side has: Oedema, Background." in user.text()
 
 

@@ -6,10 +6,10 @@ import signal
 import numpy as np
 import pytest
 import slicer
-from PySide6 import QtCore, QtWidgets
+from PySide6 import QtCore, QtGui, QtWidgets
 
 from desktop_double.proxy import wrap
-from desktop_double.user import Workplace
+from desktop_double.user import User, Workplace
 from MaxFlowSegLib.settings import Settings
 from support.slicer_scene import add_node, dice, id_of, node_ids, paint, segmentation_of
 from support.wheels import offer_wheel
@@ -22,12 +22,12 @@ def user(desktop, case):
 
 
 def test_initialize_correct_apply_and_undo(user, desktop, case):
-    desktop.wait(lambda: "Device: CPU, because" in user.text())
+    desktop.wait(lambda: "Computing on the CPU" in user.text())
     assert not user.offers("Apply")
     user.click("Initialize")
     assert user.all(QtWidgets.QProgressBar)
     user.settle()
-    assert "Working region" in user.text()
+    assert "press Apply" in user.text()
 
     stroke = np.roll(case.strokes == 1, 28, axis=2)
     user.editor.setActiveEffectByName("Paint")
@@ -39,7 +39,7 @@ def test_initialize_correct_apply_and_undo(user, desktop, case):
     user.editor.setActiveEffectByName("Max-flow")
     user.click("Show 3D")
     assert user.live.preview.node.GetSegmentation().ContainsRepresentation("Closed surface")
-    user.field("Display:").value = 0.3
+    user.all(QtWidgets.QSlider)[0].setValue(15)
     assert user.live.preview.node.GetDisplayNode().GetOpacity() == pytest.approx(0.3)
     user.click("Apply")
     assert dice(case.voxels("Oedema"), case.truth == 2) > 0.9
@@ -52,7 +52,7 @@ def test_initialize_correct_apply_and_undo(user, desktop, case):
 
 
 def test_the_interface_answers_and_cancels_while_the_worker_is_stuck(user, desktop, case):
-    desktop.wait(lambda: "Device:" in user.text())
+    desktop.wait(lambda: "Computing on" in user.text())
     before = node_ids(), case.contents()
     os.kill(user.live.worker.pid, signal.SIGSTOP)
     try:
@@ -100,7 +100,7 @@ def test_going_to_the_most_uncertain_slice(user, logic, case):
     expected = logic.go_to_uncertain_slice(*case.nodes)
     view.SetSliceOffset(-50)
     user.click("Initialize")
-    user.click("Go to most uncertain slice")
+    user.click("Next uncertain slice")
     user.settle()
     assert view.GetSliceOffset() == pytest.approx(expected[2])
 
@@ -111,9 +111,7 @@ def test_the_status_bar_says_why_a_preview_vanished_while_erasing(user, desktop,
     user.editor.setActiveEffectByName("Erase")
     for name in ("Core", "Oedema", "Background"):
         paint(user.editor.logic, name, case.truth > 0, erase=True)
-    desktop.wait(lambda: desktop.status)
-    assert desktop.status == [user.live.message]
-    assert "Paint strokes" in user.live.message
+    desktop.wait(lambda: "Paint strokes" in User(desktop.window).text())
 
 
 def test_names_are_shown_as_text(user, case):
@@ -121,8 +119,9 @@ def test_names_are_shown_as_text(user, case):
     case.segmentation.GetSegmentation().AddEmptySegment("", name)
     user.click("Initialize")
     user.settle()
-    (status,) = (label for label in user.all(QtWidgets.QLabel) if name in label.text())
-    assert status.textFormat() == QtCore.Qt.PlainText
+    (status,) = (label for label in user.all(QtWidgets.QLabel) if "marrow" in label.text())
+    assert name in QtGui.QTextDocumentFragment.fromHtml(status.text()).toPlainText()
+    assert status.textFormat() == QtCore.Qt.RichText
     assert name in user.rows()
 
 
@@ -140,12 +139,13 @@ def test_first_use_declining_cancelling_installing_and_the_gpu_offer(wheels, des
     monkeypatch.setattr(install, "has_nvidia_driver", lambda: True)
     offer_wheel(wheels, "solver_parts")
     user = Workplace(desktop, case)
-    assert "offer to install" in user.text()
+    assert "ask to download" in user.text()
     assert not desktop.questions
 
     desktop.answer = False
     user.click("Initialize")
-    assert len(desktop.errors) == 1
+    assert "Nothing was installed" in user.text()
+    assert "MB" in desktop.questions[0]
     desktop.answer = True
     user.click("Initialize")
     assert "Installing" in user.text()
@@ -154,10 +154,10 @@ def test_first_use_declining_cancelling_installing_and_the_gpu_offer(wheels, des
 
     user.click("Initialize")
     user.settle()
-    assert (user.live.current, len(desktop.questions), len(desktop.errors)) == (True, 3, 1)
+    assert (user.live.current, len(desktop.questions), len(desktop.errors)) == (True, 3, 0)
     user.click("Install GPU support")
-    desktop.wait(lambda: len(desktop.errors) == 2)
-    assert "Installing failed" in desktop.errors[1]
+    desktop.wait(lambda: desktop.errors)
+    assert "Installing failed" in desktop.errors[0]
     offer_wheel(wheels, "cupy", "raise ImportError('no card')")
     user.click("Install GPU support")
     desktop.wait(lambda: "no card" in user.text())

@@ -181,9 +181,11 @@ def test_undoing_apply_shows_the_background_again(live, case, editor):
     assert display.GetSegmentVisibility(background)
 
 
-def test_a_second_run_says_that_the_hidden_background_takes_no_part(logic, case):
-    assert not any("takes no part" in note for note in logic.segment(*case.nodes))
-    assert any("'Background'" in note and "takes no part" in note for note in logic.segment(*case.nodes))
+def test_a_second_run_still_uses_the_background_that_apply_hid(logic, case):
+    logic.segment(*case.nodes)
+    first = case.contents()
+    assert logic.segment(*case.nodes) == []
+    assert dice(case.voxels("Oedema"), np.frombuffer(first["Oedema"], bool).reshape(case.truth.shape)) > 0.99
 
 
 def test_refining_hides_nothing(logic):

@@ -96,8 +96,8 @@ def test_every_kind_of_series_gets_the_librarys_weights(logic, kind):
         segmentation.SetAndObserveTransformNodeID(series.GetTransformNodeID())
     report = logic.combine_channels(series, segmentation)
     expected = voxelflow.combine_channels(CHANNELS, TISSUES, tissues=list(PAINTED.values()))
-    assert column(report.table, "weight")[:8] == pytest.approx(expected.weights)
-    assert column(report.table, "cnr")[8:] == pytest.approx([expected.uniform_cnr, expected.cnr])
+    assert column(report.table, "weight")[:8] == pytest.approx(expected.weights, rel=5e-4)
+    assert column(report.table, "cnr")[8:] == pytest.approx([expected.uniform_cnr, expected.cnr], rel=5e-4)
     assert slicer.util.arrayFromVolume(report.volume) == pytest.approx(expected.image, abs=1e-6)
     assert report.volume.GetTransformNodeID() == segmentation.GetTransformNodeID()
 

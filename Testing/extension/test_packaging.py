@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -64,7 +65,8 @@ def built(tmp_path_factory):
 
 
 def test_every_file_is_installed_and_none_collide(built):
-    assert sorted(files_in(built[0])) == sorted(file for folder in SHIPPED_FOLDERS for file in files_in(folder))
+    manual = ["docs" / file for file in files_in(ROOT / "docs") if file.suffix != ".py"]
+    assert sorted(files_in(built[0])) == sorted([*manual, *(f for folder in SHIPPED_FOLDERS for f in files_in(folder))])
 
 
 def test_the_catalogue_entry_and_the_description_agree(built):
@@ -111,17 +113,29 @@ def test_translated_strings_are_literals_that_slicers_tools_can_extract():
     assert [ast.unparse(text) for text in texts if not isinstance(text, ast.Constant)] == []
 
 
-def test_the_smoke_script_reports_success_and_failure(desktop, monkeypatch):
-    import runpy
+@pytest.fixture(scope="module")
+def archives(tmp_path_factory):
+    return [
+        Path(line)
+        for line in run(sys.executable, ROOT / "Packaging/archives.py", tmp_path_factory.mktemp("dist")).splitlines()
+    ]
 
-    import slicer
 
-    from VoxelFlowSlicer.ui import selftest
+def test_each_archive_holds_what_cmake_installs_where_the_extensions_manager_looks(built, archives):
+    assert {re.search(r"Slicer-(5\.\d+)", path.name)[1] for path in archives} == {"5.10", "5.12"}
+    for path in archives:
+        version = re.search(r"Slicer-(5\.\d+)", path.name)[1]
+        bundle = r"Slicer\.app/Contents/Extensions-\d{5}/VoxelFlow/" * ("macos" in path.name)
+        with zipfile.ZipFile(path) as archive:
+            names = [re.fullmatch(rf"{path.stem}/{bundle}(.+)", name)[1] for name in archive.namelist()[1:]]
+            described = archive.read(archive.namelist()[-1]).decode()
+        modules = f"lib/Slicer-{version}/qt-scripted-modules/"
+        assert sorted(Path(n.removeprefix(modules)) for n in names if n.startswith(modules)) == sorted(
+            files_in(built[0])
+        )
+        assert names[-1] == f"share/Slicer-{version}/VoxelFlow.s4ext"
+        assert f"description {dict(re.findall(r'-- (DESCRIPTION)=(.*)', built[1]))['DESCRIPTION']}\n" in described
 
-    statuses = []
-    monkeypatch.setattr(slicer.util, "exit", statuses.append)
-    monkeypatch.setattr(slicer.util, "selectModule", lambda name: desktop.widget(name).enter())
-    for least_dice in (selftest.LEAST_DICE, 1.1):
-        monkeypatch.setattr(selftest, "LEAST_DICE", least_dice)
-        runpy.run_path(str(ROOT / "Testing" / "desktop_smoke.py"))
-    assert statuses == [0, 1]
+
+def test_no_semicolon_cuts_the_description_short():
+    assert not re.search(r'set\(EXTENSION_\w+ "[^"]*;', (ROOT / "CMakeLists.txt").read_text("utf-8"))

@@ -7,7 +7,7 @@ from PySide6 import QtCore, QtWidgets
 
 from desktop_double.application import SampleDataLogic
 from desktop_double.proxy import native
-from desktop_double.user import User
+from desktop_double.user import User, Workplace
 from MaxFlowSegLib.settings import Settings, center_of, channels_of, roi_of
 from support.slicer_scene import add_node, application_logic, dice, id_of, paint, voxels
 
@@ -31,7 +31,6 @@ def user(desktop, case):
 
 def test_from_a_bare_volume_to_a_tumour_with_a_preset(desktop, case):
     slicer.mrmlScene.RemoveNode(case.segmentation)
-    application_logic().GetSelectionNode().SetActiveVolumeID(case.volume.GetID())
     user = PanelUser(desktop)
     user.choose("Tumour core and oedema")
     assert list(user.rows()) == ["Background", "Whole tumour", "Whole tumour/Core", "Whole tumour/Oedema"]
@@ -143,9 +142,8 @@ def test_saving_and_loading_the_model(user, desktop, tmp_path, monkeypatch):
     assert user.cell("Core", "Bias").value() == 0.4
 
 
-def test_the_panel_the_effect_and_the_console_share_one_model(user, logic, case):
-    user.editor.setActiveEffectByName("Max-flow")
-    effect, panel = User(user.editor.activeEffect().frame), user.module.panel
+def test_the_panel_the_effect_and_the_console_share_one_model(user, desktop, logic, case):
+    effect, panel = Workplace(desktop, case), user.module.panel
     effect.choose("Geodesic", effect.cell("Oedema", "Star-shaped"))
     assert User(panel.max_flow.widget).cell("Oedema", "Star-shaped").currentText() == "Geodesic"
     logic.configure(case.segmentation, smoothness=12)
@@ -161,7 +159,7 @@ def test_closing_the_scene_mid_solve_and_reopening_it(user, desktop, case, tmp_p
     user.click("Update")
     slicer.mrmlScene.Clear(0)
     user.settle()
-    assert (len(desktop.errors), user.rows()) == (1, {})
+    assert (len(desktop.errors), user.rows(), "Stopped" in user.text()) == (0, {}, False)
 
     assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "scene.mrb"), True)
     (segmentation,) = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")

@@ -173,12 +173,12 @@ def test_the_interface_answers_and_cancels_while_the_worker_is_stuck(user, deskt
     assert (scene.node_ids(), desktop.errors) == (before, [])
 
 
-def test_closing_the_scene_during_a_run_gives_one_message(user, desktop):
+def test_closing_the_scene_during_a_run_stops_it_without_a_word(user, desktop):
     user.pick()
     user.click("Apply")
     slicer.mrmlScene.Clear(0)
     desktop.wait(lambda: not user.panel.controls.active)
-    assert ["scene was closed" in error for error in desktop.errors] == [True]
+    assert not desktop.errors
     user.pick()
     assert user.run("Apply").swi.GetName().startswith("<b>scan SWI")
 
@@ -215,4 +215,4 @@ def test_a_first_preview_asks_once_before_installing(wheels, desktop):
         desktop.answer = answer
         user.click("Preview this slice")
         assert (user.previewed() is not None) == desktop.answer
-    assert (len(desktop.questions), len(desktop.errors)) == (2, 1)
+    assert (len(desktop.questions), len(desktop.errors)) == (2, 0)

@@ -43,7 +43,7 @@ def user(desktop, thick):
 
 def test_check_then_apply(user, desktop, thick):
     assert user.field("Volume:").currentNode() is thick.volume
-    assert "19 along K, 4 mm apart; pixels of 1 by 1 mm" in user.text()
+    assert "19 slices along K, 4 mm apart; pixels of 1 by 1 mm" in user.text()
     assert not user.offers("Before and after")
     before = node_ids()
     user.run("Check on this scan")
@@ -57,7 +57,7 @@ def test_check_then_apply(user, desktop, thick):
     thin, scan = (slicer.util.arrayFromVolume(node) for node in (result.volume, thick.volume))
     assert thin[1::2] == pytest.approx((scan[1:] + scan[:-1]) / 2, abs=0.5)
     assert "18 are estimates" in user.text()
-    assert "Device: CPU" in user.text()
+    assert "Computing on the CPU" in user.text()
     assert views.GetBackgroundVolumeID() == result.volume.GetID()
     assert [node.GetDisplayVisibility() for node in (thick.segmentation, result.segmentation)] == [0, 1]
     user.field("Parts per gap:").setValue(8)
@@ -141,7 +141,7 @@ def test_the_interface_answers_and_cancels_while_the_worker_is_stuck(user, deskt
     [
         (lambda user, thick: os.kill(user.worker.pid, signal.SIGKILL), "ended unexpectedly"),
         (lambda user, thick: slicer.mrmlScene.RemoveNode(thick.volume), "was deleted"),
-        (lambda user, thick: slicer.mrmlScene.Clear(0), "scene was closed"),
+        (lambda user, thick: slicer.mrmlScene.Clear(0), ""),
     ],
     ids=["worker killed", "volume deleted", "scene closed"],
 )
@@ -152,7 +152,7 @@ def test_an_accident_gives_one_message_and_the_next_try_works(user, desktop, sli
     accident(user, thick)
     os.kill(pid, signal.SIGCONT)
     user.settle()
-    assert [message in error for error in desktop.errors] == [True]
+    assert [message in error for error in desktop.errors] == [True] * bool(message)
     assert not slicer.util.getNodes("*interpolated*")
     user.field("Volume:").pick(slices.load_sample()[0])
     assert user.run("Apply").volume.GetSpacing() == (1, 1, 1)
@@ -168,19 +168,19 @@ def test_the_settings_go_with_the_scene(user, desktop, thick, tmp_path):
     user.click("Apply")
     assert "Choose a volume" in desktop.errors.pop()
     assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "scene.mrb"), True)
-    assert "96 along J" in user.text()
+    assert "96 slices along J" in user.text()
     assert user.run("Apply").volume.GetSpacing() == (1, 0.5, 4)
 
 
 def test_first_use_asks_before_installing(wheels, desktop, thick):
     offer_wheel(wheels, "solver_parts")
     user = PanelUser(desktop, thick.volume)
-    assert "offer to install" in user.text()
+    assert "ask to download" in user.text()
     desktop.answer = False
     assert user.run("Apply") is None
     desktop.answer = True
     assert user.run("Apply").volume.GetSpacing() == (1, 1, 1)
-    assert (len(desktop.questions), len(desktop.errors)) == (2, 1)
+    assert (len(desktop.questions), len(desktop.errors)) == (2, 0)
 
 
 def test_the_effect_fills_one_segment_or_all_as_one_undo_step(desktop, thick):

@@ -49,7 +49,7 @@ def nodes():
 
 def test_the_sample(logic):
     nodes = logic.load_cord_sample()
-    assert logic.segment_cord(*nodes) == ["Cord in 10 slices, of which 0 doubtful."]
+    assert logic.segment_cord(*nodes) == ["Slices with cord: 10."]
     assert (dices(labels_of(*nodes), cord_sample.truth()) > (0.95, 0.9)).all()
 
 
@@ -59,7 +59,9 @@ def test_labels_and_areas_are_the_librarys(logic, expected, storage):
     logic.segment_cord(*nodes)
     assert (labels_of(*nodes) == stored(expected.labels, **storage)).all()
     report = logic.cord_areas(nodes[1])
-    assert sorted(column(report.table, "gray_mm2")) == pytest.approx(sorted(r["gray_mm2"] for r in expected.areas))
+    assert sorted(column(report.table, "gray_mm2")) == pytest.approx(
+        sorted(r["gray_mm2"] for r in expected.areas), rel=5e-4
+    )
     series = [report.chart.GetNthPlotSeriesNode(n) for n in range(3)]
     assert {each.GetYColumnName() for each in series} == {"cord_mm2", "gray_mm2", "white_mm2"}
     assert all(each.GetTableNode() is report.table for each in series)
@@ -193,7 +195,7 @@ def test_a_doubt_lasts_until_its_slice_is_corrected_and_is_saved(logic, tmp_path
     first.save(tmp_path / "areas.csv")
     with (tmp_path / "areas.csv").open(encoding="utf-8-sig") as file:
         assert [float(row["cord_mm2"]) for row in csv.DictReader(file)] == pytest.approx(
-            column(first.table, "cord_mm2")
+            column(first.table, "cord_mm2"), rel=5e-4
         )
     name = segmentation.GetName()
     assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "scene.mrb"))

@@ -43,7 +43,7 @@ def test_first_use_asks_once_and_installs_into_the_extensions_folder(wheels, wor
     assert dice(case.voxels("Core"), case.truth == 1) > 0.95
     assert len(questions) == 1
     assert str(install.home()) in questions[0]
-    assert any("solver_parts" in note for note in notes)
+    assert any("Installing the solver" in note for note in notes)
     assert (install.CPU.folder / "solver_parts.py").exists()
     assert installed_packages() == before
 

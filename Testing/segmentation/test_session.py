@@ -3,7 +3,6 @@ import pytest
 
 from support.scenes import BACKGROUND, ball, two_organs
 from voxelflow import Cancelled, Group, InputError, Label, LabelModel, Session, segment
-from voxelflow.segmentation import paths
 
 
 @pytest.fixture(scope="module")

@@ -65,7 +65,8 @@ class Episode:
         values = self.image[tuple(voxels)][None]
         whole = tuple(slice(0, size) for size in self.image.shape)
         strokes = voxels[:, own], values[:, own], voxels[:, ~own], values[:, ~own]
-        self.subject = Subject(lambda lattice: self.image[np.ix_(*lattice)][None], whole, self.spacing, *strokes)
+        image = self.image  # not through self: a cycle would keep the episode in memory
+        self.subject = Subject(lambda lattice: image[np.ix_(*lattice)][None], whole, self.spacing, *strokes)
         self.box, self.belief, self.looks = first_box(self.subject), None, 0
 
     def example(self, cells=CELLS):

@@ -1,6 +1,6 @@
 """A computed change to some segments, and writing it with the Segment Editor's own logic."""
 
-import uuid
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -123,7 +123,7 @@ def _show_as_outline(segmentation: Node, segment_id: str) -> None:
 
 def _hide_unless_undone(segmentation: Node, segment_id: str) -> None:
     """Undo and redo restore a segment's tags but not its visibility, so a tag says when to change that."""
-    display, token, applied = segmentation.GetDisplayNode(), uuid.uuid4().hex, True
+    display, now, applied = segmentation.GetDisplayNode(), time.time_ns(), True
     if display is None or not display.GetSegmentVisibility(segment_id):
         return
 
@@ -131,11 +131,11 @@ def _hide_unless_undone(segmentation: Node, segment_id: str) -> None:
         nonlocal applied
         if (segment := segment_of(node, segment_id)) is not None and node.GetDisplayNode() is not None:
             found = vtk.reference("")
-            is_hidden = bool(segment.GetTag(HIDDEN_TAG, found))
-            if applied != (is_hidden and found.get() == token):
+            last_hidden = int(found.get()) if segment.GetTag(HIDDEN_TAG, found) and found.get().isdecimal() else 0
+            if applied != (last_hidden >= now):
                 applied = not applied
-                node.GetDisplayNode().SetSegmentVisibility(segment_id, not is_hidden)
+                node.GetDisplayNode().SetSegmentVisibility(segment_id, not applied)
 
-    segment_of(segmentation, segment_id).SetTag(HIDDEN_TAG, token)
+    segment_of(segmentation, segment_id).SetTag(HIDDEN_TAG, str(now))
     display.SetSegmentVisibility(segment_id, False)
     segmentation.AddObserver(slicer.vtkSegmentation.SegmentModified, follow_tag)

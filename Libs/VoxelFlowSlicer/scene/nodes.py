@@ -42,14 +42,14 @@ def singleton(class_name: str, tag: str) -> Node:
     return node
 
 
-def add_temporary(node: Node, display: Node, name: str) -> None:
-    """A node that is not saved with the scene. Nor is it in the Data module, whose items would be."""
-    node.SetName(name)
-    node.SetAttribute(slicer.vtkMRMLSubjectHierarchyConstants.GetSubjectHierarchyExcludeFromTreeAttributeName(), "1")
-    for each in (display, node):
-        each.SetSaveWithScene(False)
-        slicer.mrmlScene.AddNode(each)
-    node.SetAndObserveDisplayNodeID(display.GetID())
+def add_temporary(node: Node) -> Node:
+    """It is not saved with the scene. Nor is it in the Data module, whose items would be."""
+    node.SetSaveWithScene(False)
+    slicer.mrmlScene.AddNode(node)
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    if item := hierarchy.GetItemByDataNode(node):
+        hierarchy.RemoveItem(item, False)
+    return node
 
 
 def remove_with_display(node: Node) -> None:

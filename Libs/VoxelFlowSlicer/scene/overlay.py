@@ -22,7 +22,9 @@ class Overlay:
         if is_new := not is_in_scene(self.node):
             self.remove()
             self.node = slicer.vtkMRMLScalarVolumeNode()
-            add_temporary(self.node, slicer.vtkMRMLScalarVolumeDisplayNode(), self._name)
+            self.node.SetName(self._name)
+            add_temporary(self.node)
+            self.node.SetAndObserveDisplayNodeID(add_temporary(slicer.vtkMRMLScalarVolumeDisplayNode()).GetID())
             self.node.GetDisplayNode().SetDefaultColorMap()
         write_volume(values, grid, self.node)
         if is_new:

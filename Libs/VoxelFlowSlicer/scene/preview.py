@@ -103,6 +103,12 @@ def _add_unlisted(node: Node, name: str) -> None:
     for parameter in ("Conversion method", "SurfaceNets smoothing"):  # the fast surfaces: they are rebuilt every stroke
         node.GetSegmentation().SetConversionParameter(parameter, "1")
     node.SetHideFromEditors(True)
-    add_temporary(node, slicer.vtkMRMLSegmentationDisplayNode(), name)
-    # The Data module observes even a hidden node's segments, and logs an error for each change.
-    node.RemoveObservers(slicer.vtkSegmentation.SegmentModified)
+    node.SetName(name)
+    add_temporary(node)
+    # The Data module observes even a hidden node, and logs an error at each change. Only Qt objects observe without
+    # naming themselves, so the views keep their observations.
+    broker = slicer.vtkEventBroker.GetInstance()
+    (observations := broker.GetObservationsForSubject(node)).UnRegister(None)  # Python holds the only reference now
+    for each in [each for each in observations if each.GetObserver() is None]:
+        broker.RemoveObservation(each)
+    node.SetAndObserveDisplayNodeID(add_temporary(slicer.vtkMRMLSegmentationDisplayNode()).GetID())

@@ -69,7 +69,7 @@ def _column(name: str, values: Sequence[Any]) -> Any:
 
 def _rounded(value: float) -> float:
     """Slicer shows every digit. The report's own rows keep them."""
-    return round(value, 0 if abs(value) >= 1000 else 1) if abs(value) >= 100 else float(f"{value:.3g}")
+    return round(value, 0) if abs(value) >= 1000 else float(f"{value:.4g}")
 
 
 def _storable(text: str) -> str:

@@ -47,7 +47,7 @@ def show_alone(volume: Node, segmentation: Node = None) -> None:
         with slicer.util.NodeModify(editor):
             editor.SetAndObserveSegmentationNode(segmentation)
             editor.SetAndObserveSourceVolumeNode(volume)
-    slicer.util.setSliceViewerLayers(background=volume, fit=True)
+    slicer.util.setSliceViewerLayers(background=volume, fit=hasattr(slicer, "app"))  # fitting needs the desktop
 
 
 def start_placing(markups: Node) -> None:

@@ -1,7 +1,8 @@
 """What the modules' self-tests share. They need a desktop Slicer: they press the real buttons."""
 
+import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,19 @@ def wait(condition: Callable[[], bool]) -> None:
         assert time.monotonic() < deadline, "Timed out"
         slicer.app.processEvents()
         time.sleep(0.005)
+
+
+@contextlib.contextmanager
+def opened(name: str) -> Iterator[Any]:
+    """A module's panel, which works only while it is entered."""
+    panel = slicer.util.getModuleWidget(name).panel
+    was_entered = panel.entered
+    panel.enter()
+    try:
+        yield panel
+    finally:
+        if not was_entered:
+            panel.exit()
 
 
 def choose_nodes(editor: EmbeddedEditor, volume: Node, segmentation: Node) -> None:

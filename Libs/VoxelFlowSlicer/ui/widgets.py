@@ -97,7 +97,7 @@ def leave_keyboard_alone(root: Widget) -> None:
     for widget in (root, *root.findChildren(qt.QWidget)):
         if widget.focusPolicy == qt.Qt.WheelFocus:
             widget.focusPolicy = qt.Qt.StrongFocus
-        if widget.inherits("QAbstractSpinBox"):
+        if hasattr(widget, "keyboardTracking"):  # a spin box
             widget.connect("editingFinished()", _releasing(widget))
 
 

@@ -47,7 +47,8 @@ def grow(
         plan = plan.with_implicit_background(model)
 
     box = evidence.region
-    if options.data_term == "adaptive" and evidence.odds:
+    shapes_background = any(group.star and evidence.background in group.labels for group in plan.groups)
+    if options.data_term == "adaptive" and evidence.odds and not shapes_background:
         of_structures = np.flatnonzero(plan.permits[:, list(evidence.odds)].any(1))
         reach = box_union([box_of(strokes.of_marks(of_structures)), *(each.box for each in evidence.odds.values())])
         box = padded(reach, 1, picture.limits)

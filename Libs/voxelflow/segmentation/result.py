@@ -39,7 +39,7 @@ class Segmentation(Certificate):
     device_reason: str
     star_violations: int
     build_uncertainty: Callable[[], np.ndarray] = field(repr=False)
-    background_guessed: bool = False
+    background_guessed: bool = field(default=False, kw_only=True)
 
     def group_mask(self, group: Group) -> np.ndarray:
         """Exactly the union of the group's members."""

@@ -44,6 +44,7 @@ class MaxFlowPage(tools.Page):
     def prepare(self, editor: EmbeddedEditor) -> None:
         if (segmentation := editor.widget.segmentationNode()) and starters.add(segmentation):
             editor.widget.setCurrentSegmentID(starters.STRUCTURE)
+            editor.widget.setActiveEffectByName("Paint")
 
 
 class Panel(ModulePanel):
