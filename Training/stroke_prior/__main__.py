@@ -53,7 +53,7 @@ def step(rng, network, episodes):
     hard = ((2 * (found * truth).sum(1) + 1) / (found.sum(1) + truth.sum(1) + 1))[is_background == 0]
     right = ((background > 0) == (is_background > 0))[is_first > 0]
     answers = [turn(each) for turn, each in zip(back, answer.detach().numpy(), strict=True)]
-    return (shape_loss + 0.25 * guess_loss).mean(), hard.tolist(), right.tolist(), answers
+    return (shape_loss + 0.35 * guess_loss).mean(), hard.tolist(), right.tolist(), answers
 
 
 def train(number, options, network, scans, counter):

@@ -88,12 +88,14 @@ class Episode:
         if self.looks < MOST_LOOKS and (self.looks == 1 or not fits(self.box, wanted)):
             self.box = wanted
             return True
-        if self.rng.random() < 0.75:
+        if self.rng.random() < 0.68:
             return False
         found = self.belief.log_odds([np.arange(size) for size in self.image.shape], self.image[None]) > 0
         for _ in range(self.rng.integers(1, 7)):
             brushes.correct(self.rng, self.seeds, self.label, self.truth, found & np.isfinite(self.image), self.spacing)
         self.seeds *= np.isfinite(self.image)
+        if (self.seeds == 255).any() and self.rng.random() < 0.2:
+            self.label, self.is_background = 255, True
         self._begin()
         return True
 

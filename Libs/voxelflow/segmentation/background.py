@@ -1,12 +1,18 @@
 """Which label is the background. Needs no numba, so a panel can use it directly."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
 
 from voxelflow.errors import InputError
 from voxelflow.options import SegmentOptions
 from voxelflow.solver.model import LabelModel
 
 NAMES = ("background", "bg")
+# Log-odds per e-fold that a label's strokes are more spread out, and lie further out, than any other's.
+SPREAD_ODDS, OUTER_ODDS, LARGEST_LOG_RATIO = 2.5, 3.0, 1.5
+# A background taken for a structure does little harm, but a structure taken for the background is lost.
+LEAST_ODDS, LEAST_LEAD = 0.5, 2.0
 
 
 def is_background_name(name: str | None) -> bool:
@@ -25,6 +31,22 @@ def chosen_background(wanted: str, names: Mapping[int, str]) -> str | int:
         listed = ", ".join(f"{value} ({name})" for value, name in names.items())
         raise InputError(f"background is {wanted!r}; give auto, implicit, none, or exactly one of the labels {listed}.")
     return found[0]
+
+
+def guessed_background(log_odds: Sequence[float], strokes: Sequence[np.ndarray]) -> int | None:
+    """From the prior's opinion of each label, and its strokes as (3, n) millimetres."""
+
+    def against_the_rest(sizes: np.ndarray) -> np.ndarray:
+        sizes = sizes + 0.05 * sizes.max() + 1e-30
+        rest = [np.delete(sizes, label).max() for label in range(len(sizes))]
+        return np.log(sizes / rest).clip(-LARGEST_LOG_RATIO, LARGEST_LOG_RATIO)
+
+    middle = np.mean([each.mean(1) for each in strokes], 0)
+    spreads = np.sqrt([each.var(1).sum() for each in strokes])
+    reaches = np.array([np.linalg.norm(each.T - middle, axis=1).mean() for each in strokes])
+    odds = log_odds + SPREAD_ODDS * against_the_rest(spreads) + OUTER_ODDS * against_the_rest(reaches)
+    second, best = np.sort(odds)[-2:]
+    return int(odds.argmax()) if best > max(LEAST_ODDS, second + LEAST_LEAD) else None
 
 
 def named_background(values: Iterable[int], model: LabelModel, options: SegmentOptions) -> int | None:

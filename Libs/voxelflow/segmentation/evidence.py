@@ -1,13 +1,15 @@
 """From strokes to every label's odds, remembering what the next strokes may leave unchanged."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from voxelflow.options import SegmentOptions
 from voxelflow.runtime import Runtime
+from voxelflow.segmentation.background import guessed_background
 from voxelflow.segmentation.odds import Odds, joined, with_territories
 from voxelflow.segmentation.picture import Picture
 from voxelflow.segmentation.plan import Plan
@@ -38,16 +40,19 @@ class Weigher:
         """`named` is the seed value of the background, if that is known."""
         values, labels = self.picture.read(tuple(strokes.voxels)), range(len(plan.labels))
 
+        adopters = np.full(len(strokes.marks), -1)
+
         def subject(members: Sequence[int]) -> Subject:
-            own = (~np.delete(plan.permits, members, 1).any(1))[strokes.marks]
+            own = (~np.delete(plan.permits, members, 1).any(1))[strokes.marks] | np.isin(adopters, members)
             others = (~plan.permits[:, members].any(1))[strokes.marks]
-            parts = (each[:, which] for which in (own, others) for each in (strokes.voxels, values))
+            parts = (each[:, which] for which in (own, others & ~own) for each in (strokes.voxels, values))
             return Subject(lambda at: self.picture.read(np.ix_(*at)), self.picture.limits, self.spacing, *parts)
 
+        own = [strokes.of_marks([mark]) for mark in plan.label_marks]
         background = next((label for label in labels if plan.labels[label].value == named), None)
         if guessed := named is None and options.background == "auto" and len(labels) > 1:
             guesses = runtime.map(lambda label: self._search.glance(subject([label])).is_background, labels)
-            background = int(np.argmax(guesses)) if max(guesses) > 0 else None
+            background = guessed_background(guesses, [each * self.spacing[:, None] for each in own])
         guessed &= background is not None
         # A mask says that all of it is to be labelled.
         shared_out = options.background == "none" or (
@@ -63,6 +68,10 @@ class Weigher:
             *((label,) for label in structures),
             *sorted((u for u in unions if len(u) > 1), key=lambda u: (len(u), u)),
         ]
+        if len(strokes.values) > len(labels):
+            first = runtime.map(lambda label: self._search.find(subject([label]), runtime.check_cancelled), structures)
+            alone = dict(zip(structures, self._odds_of(first, runtime, whole=False), strict=True))
+            adopters = _adopters(strokes, values, plan, alone)
         sightings = runtime.map(lambda each: self._search.find(subject(each), runtime.check_cancelled), sought)
         runtime.report(0.8)
         biased = any(label.bias for label in plan.labels)
@@ -77,7 +86,6 @@ class Weigher:
             region = box_union([around, *(each.box for each in odds.values())])
         if background is None:
             runtime.require_memory(8 * math.prod(box_shape(region)) * min(len(labels), 4))
-            own = [strokes.of_marks([mark]) for mark in plan.label_marks]
             odds = dict(enumerate(with_territories([*odds.values()], own, region, self.picture, self.spacing, runtime)))
         self._search.forget_unused()
         noises = [each.belief.look.noise for each in sightings] or [np.ones(len(values))]
@@ -96,3 +104,25 @@ class Weigher:
         for key, box in boxes.items():
             self._odds[key] = Odds.of(keys[key].belief, box, self.picture, runtime)
         return [self._odds[each.key, whole] for each in sightings]
+
+
+def _adopters(strokes: Strokes, values: np.ndarray, plan: Plan, odds: Mapping[int, Odds]) -> np.ndarray:
+    """Per stroke voxel, a label or -1. A stroke on a group that no member has reached goes to the most alike."""
+    adopters = np.full(len(strokes.marks), -1)
+    for mark in set(range(len(strokes.values))).difference(plan.label_marks):
+        members = np.flatnonzero(plan.permits[mark])
+        if not odds.keys() >= set(members.tolist()):  # the background may take it
+            continue
+        on_group = np.flatnonzero(strokes.marks == mark)
+        voxels = strokes.voxels[:, on_group]
+        reached = np.max([odds[member].at(voxels) for member in members], 0) > 0
+        looks = [np.median(values[:, strokes.marks == plan.label_marks[member]], 1) for member in members]
+        local = tuple(voxels - voxels.min(1, keepdims=True))
+        painted = np.zeros(box_shape(box_of(voxels)), bool)
+        painted[local] = True
+        pieces = ndimage.label(painted, np.ones((3, 3, 3)))[0][local]
+        for piece in (pieces == number for number in np.unique(pieces)):
+            if reached[piece].mean() < 0.5:
+                unlike = np.linalg.norm(looks - np.median(values[:, on_group[piece & ~reached]], 1), axis=1)
+                adopters[on_group[piece & ~reached]] = members[unlike.argmin()]
+    return adopters

@@ -6,11 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from voxelflow.segmentation.filters import resized
 from voxelflow.segmentation.prior import framing, network
-from voxelflow.segmentation.prior.view import Belief, Subject, View
-from voxelflow.segmentation.strokes import Box, bounding_box, inside
+from voxelflow.segmentation.prior.view import CELLS, Belief, Subject, View
+from voxelflow.segmentation.strokes import Box, bounding_box, box_shape, inside
 
 MOST_LOOKS = 6
+# A structure whose cells are on average this much less than full gets a last look with more cells.
+FINER_CELLS = {0.5: 64, 0.3: 48}
+COARSE = 1.4  # voxels along a cell's side, below which more cells show nothing new
 PLAUSIBLE = -4  # log-odds; smoothing overturns nothing below this
 
 
@@ -23,6 +27,7 @@ class Sighting:
     is_background: float  # log-odds
     next_box: Box
     plausible: Box | None
+    cells_wanted: int
 
 
 class Search:
@@ -45,20 +50,32 @@ class Search:
             sighting = self._look(subject, sighting.next_box, sighting)
             if framing.fits(sighting.belief.box, sighting.next_box):
                 break
+        if sighting.cells_wanted > CELLS:
+            check_cancelled()
+            sighting = self._look(subject, sighting.next_box, sighting, sighting.cells_wanted)
         return sighting
 
-    def _look(self, subject: Subject, box: Box, before: Sighting | None) -> Sighting:
+    def _look(self, subject: Subject, box: Box, before: Sighting | None, cells: int = CELLS) -> Sighting:
         seen = subject.own, subject.others[:, inside(subject.others, box)]
-        key = hashlib.sha256(b"".join([before.key if before else b"", *(b"%d " % v.size + v.tobytes() for v in seen)]))
+        key = hashlib.sha256(b"".join([before.key + bytes([cells]) if before else b"", *(b"%d " % v.size + v.tobytes() for v in seen)]))
         if (sighting := self._recent.get(key.digest()) or self._earlier.get(key.digest())) is None:
-            view = View(subject, box, before and before.belief)
+            view = View(subject, box, before and before.belief, cells)
             coefficients, is_background = network.answer(view.features)
             belief = view.belief(coefficients)
             log_odds = belief.log_odds(view.lattice, view.values)
             next_box = framing.next_box(subject, box, log_odds)
-            sighting = Sighting(key.digest(), belief, is_background, next_box, _around(log_odds > PLAUSIBLE, view))
+            plausible, wanted = _around(log_odds > PLAUSIBLE, view), _cells_wanted(log_odds > 0, view)
+            sighting = Sighting(key.digest(), belief, is_background, next_box, plausible, wanted)
         self._recent[sighting.key] = sighting
         return sighting
+
+
+def _cells_wanted(found: np.ndarray, view: View) -> int:
+    if not found.any() or np.prod(np.maximum(np.divide(box_shape(view.box), CELLS), 1)) < COARSE**3:
+        return CELLS
+    shares = resized(found, np.minimum(found.shape, CELLS)).astype(float)
+    emptiness = 1 - (shares * shares).sum() / shares.sum()
+    return next((cells for least, cells in FINER_CELLS.items() if emptiness > least), CELLS)
 
 
 def _around(where: np.ndarray, view: View) -> Box | None:
