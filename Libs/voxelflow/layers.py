@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 import voxelflow
 
@@ -42,6 +43,19 @@ def packed(stored: Iterable[Marks], shape: tuple[int, ...], highest_value: int) 
             found[fitting != 0] = 0
             number += 1
     return np.stack(layers) if len(layers) > 1 else layers[0][None]
+
+
+def flattened(stored: Iterable[Marks], shape: tuple[int, ...], dtype: DTypeLike, below: Collection[int]) -> np.ndarray:
+    """One label map. Where segments overlap the smaller wins, and the values in `below` lose to all others."""
+    layers, labels = list(stored), np.zeros(shape, dtype)
+    if len(layers) > 1:
+        values, sizes = np.unique(np.concatenate([[0], *(found for _, _, found in layers)]), return_counts=True)
+        sizes = np.where(values == 0, np.inf, sizes + np.isin(values, list(below)) * sizes.sum())
+    for number, (box, where, found) in enumerate(layers):
+        earlier = labels[box][where]
+        wins = sizes[values.searchsorted(found)] <= sizes[values.searchsorted(earlier)] if number else True
+        labels[box][where] = np.where(wins, found, earlier)
+    return labels
 
 
 def layer_numbers(layers: np.ndarray) -> dict[int, int]:

@@ -3,7 +3,9 @@
 import contextlib
 import itertools
 import logging
+import math
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
@@ -81,30 +83,51 @@ class Runtime:
         return replace(self, progress_range=(low + start * (high - low), low + stop * (high - low)))
 
     def require_memory(self, needed: float) -> None:
-        """Refuse before allocating `needed` more bytes than there is room for."""
-        available = self.memory_limit
-        if not available:
-            if needed < ALWAYS_AVAILABLE_BYTES:
-                return
-            import psutil  # noqa: PLC0415 - small problems need only NumPy and numba
-
-            available = min([psutil.virtual_memory().available, *_room_in_cgroups()])
-        if needed > available:
-            raise InputError(
-                f"Too little memory: this needs about {needed / 1e9:.3g} GB and {available / 1e9:.3g} GB "
-                f"is available. {MEMORY_REMEDY}"
-            )
+        require_memory(needed, self.memory_limit)
 
 
-def _room_in_cgroups() -> Iterator[int]:
-    """The bytes left under each limit that Linux sets for a container or a batch job. psutil sees none of them."""
+def require_memory(needed: float, limit: float = 0) -> None:
+    """Refuse before allocating `needed` more bytes than `limit`, or else than there is room for."""
+    available = limit
+    if not available:
+        if needed < ALWAYS_AVAILABLE_BYTES:
+            return
+        import psutil  # noqa: PLC0415 - small problems need only NumPy and numba
+
+        available = min([psutil.virtual_memory().available, *_room_in_cgroups()])
+        available = min(available, max(address_space() - psutil.Process().memory_info().vms, 0))
+    if needed > available:
+        raise InputError(
+            f"Too little memory: this needs about {needed / 1e9:.3g} GB and {available / 1e9:.3g} GB "
+            f"is available. {MEMORY_REMEDY}"
+        )
+
+
+def address_space() -> float:
+    """The bytes that `ulimit -v` allows. Only Linux enforces it."""
+    if sys.platform != "linux":
+        return math.inf
+    import resource  # noqa: PLC0415 - Windows has none
+
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return math.inf if limit == resource.RLIM_INFINITY else limit
+
+
+def _cgroups() -> Iterator[tuple[str, Path]]:
+    """The controller and folder of each group by which Linux limits a container or a batch job."""
     for line in OWN_CGROUPS.read_text("utf-8", "surrogateescape").splitlines() if OWN_CGROUPS.exists() else ():
         _, controller, name = line.split(":", 2)
         for group in (own := Path(name.lstrip("/")), *own.parents):
-            with contextlib.suppress(KeyError, OSError, ValueError):  # another controller, or no limit
-                (limit, used), folder = CGROUP_MEMORY[controller], CGROUPS / controller / group
-                usage = dict(map(bytes.split, (folder / "memory.stat").read_bytes().splitlines()))
-                yield max(int((folder / limit).read_bytes()) - int(usage[used]), 0)
+            yield controller, CGROUPS / controller / group
+
+
+def _room_in_cgroups() -> Iterator[int]:
+    """The bytes left under each limit. psutil sees none of them."""
+    for controller, folder in _cgroups():
+        with contextlib.suppress(KeyError, OSError, ValueError):  # another controller, or no limit
+            limit, used = CGROUP_MEMORY[controller]
+            usage = dict(map(bytes.split, (folder / "memory.stat").read_bytes().splitlines()))
+            yield max(int((folder / limit).read_bytes()) - int(usage[used]), 0)
 
 
 def log_hints(hints: Iterable[str]) -> None:
@@ -114,7 +137,14 @@ def log_hints(hints: Iterable[str]) -> None:
 
 
 def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use. More threads than a container's quota would only be throttled."""
+    counts = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
+    for controller, folder in _cgroups():
+        names = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controller else ("cpu.max",)
+        with contextlib.suppress(OSError, ValueError):  # another controller, or no limit
+            quota, period = (int(word) for name in names for word in (folder / name).read_bytes().split())
+            counts += [math.ceil(quota / period)] * (quota > 0)
+    return min(counts)
 
 
 @contextlib.contextmanager

@@ -11,11 +11,12 @@ import SimpleITK as sitk  # noqa: N813
 import slicerio
 from scipy import ndimage
 
+from support.files import write_segmentation
 from support.necks import dices, neck
 from voxelflow import segment_cord
-from voxelflow.cli.label_maps import Segment, write_segmentation
 from voxelflow.cli.main import main
 from voxelflow.cord.model import default_model, load_cord_model
+from voxelflow.io import Segment
 
 NECK = neck()
 

@@ -8,11 +8,12 @@ import SimpleITK as sitk  # noqa: N813
 import slicerio
 
 from support.atlases import deformed, organs
+from support.files import write_segmentation
 from support.inversion import GRAY, WHITE, inversion_series
 from support.problems import dice
 from voxelflow import combine_channels, compare
-from voxelflow.cli.label_maps import Segment, write_segmentation
 from voxelflow.cli.main import _runner, main, parser
+from voxelflow.io import Segment
 
 IMAGE, TRUTH = organs()
 SPACING = (1.2, 1.0, 0.9)

@@ -185,7 +185,7 @@ def test_an_input_is_never_overwritten(capsys):
 
 
 def test_reading_needs_no_numba():
-    check = "import sys, voxelflow.cli.phase_files, voxelflow.phase.options; sys.exit('numba' in sys.modules)"
+    check = "import sys, voxelflow.io.phase, voxelflow.phase.options; sys.exit('numba' in sys.modules)"
     subprocess.run([sys.executable, "-c", check], cwd=Path(__file__).parents[2] / "Libs", check=True)
 
 

@@ -34,7 +34,8 @@ def test_slicer_segments_keep_their_descriptions_and_voxels(tmp_path, name, caps
     before, after = (slicerio.read_segmentation(str(path)) for path in (source, tmp_path / "out.seg.nrrd"))
     np.testing.assert_allclose(before["ijkToLPS"], after["ijkToLPS"])
     layers, taken = before["voxels"].reshape(-1, *labels.shape), np.zeros(labels.shape, bool)
-    for old, new in reversed(list(zip(before["segments"], after["segments"], strict=True))):
+    pairs = zip(before["segments"], after["segments"], strict=True)
+    for old, new in sorted(pairs, key=lambda pair: (layers[pair[0]["layer"]] == pair[0]["labelValue"]).sum()):
         assert all(old[key] == new[key] for key in ("id", "name", "color", "terminology"))
         painted = layers[old["layer"]] == old["labelValue"]
         assert (labels[painted & ~taken] == new["labelValue"]).all()

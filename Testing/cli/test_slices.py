@@ -5,11 +5,11 @@ import pytest
 import SimpleITK as sitk  # noqa: N813
 import slicerio
 
+from support.files import index_to_lps, write_segmentation
 from support.stacks import circling_ellipse, dice, every, tube
 from voxelflow import interpolate_slices
-from voxelflow.cli.images import index_to_world
-from voxelflow.cli.label_maps import Segment, write_segmentation
 from voxelflow.cli.main import main
+from voxelflow.io import Segment
 
 VOLUME = (1000 * circling_ellipse(np.arange(6) / 2)).astype(np.int16)
 TUBE = tube(24, 30 + np.arange(31), 9).astype(np.uint8)
@@ -115,7 +115,7 @@ def write_nested(path, vessel, wall, grid):
         {"id": "c", "name": "Empty", "color": [0, 0, 1], "labelValue": 3, "layer": 1},
     ]
     layers = np.stack([vessel.T, wall.T]).astype(np.uint8)
-    slicerio.write_segmentation(path, {"voxels": layers, "ijkToLPS": index_to_world(grid), "segments": segments})
+    slicerio.write_segmentation(path, {"voxels": layers, "ijkToLPS": index_to_lps(grid), "segments": segments})
 
 
 def segments_in(path):

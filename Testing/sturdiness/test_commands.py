@@ -13,9 +13,10 @@ import numpy as np
 import pytest
 import SimpleITK as sitk  # noqa: N813
 
+from support.files import write_segmentation
 from support.necks import neck
-from voxelflow.cli import label_maps
 from voxelflow.cli.main import main
+from voxelflow.io import Segment
 
 COMMANDS = {
     "segment": "image.nii seeds.seg.nrrd --channel second.mha -o out.nii --uncertainty out.mha --preview out.png",
@@ -48,8 +49,8 @@ def inputs(tmp_path_factory):
         grid = sitk.GetImageFromArray(volume)
         grid.SetSpacing(scan.spacing[::-1])
         sitk.WriteImage(grid, folder / name)
-    segments = [label_maps.Segment.unnamed(value) for value in (1, 2)]
-    label_maps.write_segmentation(volumes["drawn.nrrd"], segments, grid, folder / "seeds.seg.nrrd")
+    segments = [Segment.unnamed(value) for value in (1, 2)]
+    write_segmentation(volumes["drawn.nrrd"], segments, grid, folder / "seeds.seg.nrrd")
     return folder
 
 
@@ -118,10 +119,10 @@ def test_any_letters_may_be_in_a_path(command):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has names that are not Unicode")
-@pytest.mark.parametrize("name", ["image.nii", "out.nii"])
-def test_a_name_that_is_not_utf8_is_refused(name, capfd, monkeypatch):
-    shutil.copy("image.nii", "\udce4.nii")
-    monkeypatch.setitem(COMMANDS, "combine", COMMANDS["combine"].replace(name, "\udce4.nii"))
+@pytest.mark.parametrize("name", ["second.mha", "out.nii"])
+def test_a_name_that_is_not_utf8_is_kept_from_itk(name, capfd, monkeypatch):
+    shutil.copy("second.mha", "\udce4.mha")
+    monkeypatch.setitem(COMMANDS, "combine", COMMANDS["combine"].replace(name, "\udce4.mha"))
     assert "UTF-8" in refusal("combine", capfd)
 
 
@@ -151,8 +152,8 @@ def test_ctrl_c_keeps_the_earlier_results(command, moment, capfd, monkeypatch):
     for path, data in contents().items():
         if data and str(path).startswith("out"):
             path.write_text("earlier work")
-    owner, name = (sitk.ImageFileReader, "Execute") if moment == "reading" else (Path, "replace")
-    monkeypatch.setattr(owner, name, lambda *_: signal.default_int_handler(signal.SIGINT, None))
+    step = "voxelflow.io.images.require_memory" if moment == "reading" else "pathlib.Path.replace"
+    monkeypatch.setattr(step, lambda *_: signal.default_int_handler(signal.SIGINT, None))
     assert refusal(command, capfd, 130) == "voxelflow: interrupted"
 
 
@@ -179,5 +180,5 @@ def test_runs_at_once_may_share_their_output(command):
 
 
 def test_an_allocation_that_fails_inside_itk_is_named(capfd, monkeypatch):
-    monkeypatch.setattr(sitk, "GetImageFromArray", lambda _: sitk.Image([2**19] * 3, sitk.sitkUInt8))
+    monkeypatch.setattr(sitk, "GetArrayFromImage", lambda _: sitk.Image([2**19] * 3, sitk.sitkUInt8))
     assert "Too little memory" in refusal("combine", capfd)

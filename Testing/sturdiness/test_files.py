@@ -1,20 +1,21 @@
 """Cut-off files of the formats whose readers do not notice."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import SimpleITK as sitk  # noqa: N813
 
 from voxelflow import InputError
-from voxelflow.cli import images
-from voxelflow.options import RunOptions
-from voxelflow.runtime import running
+from voxelflow.io import Image, read_image, write_image
 
 VOLUME = np.random.default_rng(0).integers(1, 200, (6, 40, 40), np.uint8)
 
 
 def read(path):
-    with running(RunOptions()) as runtime:
-        return sitk.GetArrayFromImage(images.read_as_stored(path, runtime))
+    image = read_image(path)
+    voxels = np.moveaxis(image.voxels, 0, -1) if image.channels else image.voxels
+    return voxels[0] if image.flat else voxels
 
 
 def assert_cuts_are_refused(path, part):
@@ -86,16 +87,16 @@ def test_any_slice_of_a_dicom_series(cut, tmp_path):
     assert_cuts_are_refused(tmp_path, tmp_path / f"{cut}.dcm")
 
 
-@pytest.mark.parametrize("suffix", [".nii", ".nii.gz", ".nrrd", ".mha"])
+@pytest.mark.parametrize("suffix", [".nrrd", ".mha"])
 def test_an_output_is_not_taken_for_whole_when_the_disk_has_room_again(suffix, tmp_path, monkeypatch):
     def write_most(image, name, write=sitk.WriteImage, **keywords):
         write(image, name, **keywords)
-        path.write_bytes(path.read_bytes()[:-40])
+        Path(name).write_bytes(Path(name).read_bytes()[:-40])
 
     path, labels = tmp_path / f"labels{suffix}", np.pad(VOLUME, ((0, 9), (0, 0), (0, 0)))
     monkeypatch.setattr(sitk, "WriteImage", write_most)
-    with pytest.raises(OSError, match="disk full"):
-        images.write(labels, sitk.GetImageFromArray(labels), path)
+    with pytest.raises(InputError, match="disk full"):
+        write_image(Image(labels, np.eye(4)), path)
 
 
 def test_compressed_and_plain_nifti_files_of_one_name_are_told_apart(tmp_path):

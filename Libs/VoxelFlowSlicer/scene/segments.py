@@ -7,7 +7,7 @@ import numpy as np
 import slicer
 
 from voxelflow.errors import InputError
-from voxelflow.layers import Marks, layer_numbers, packed, renumbered
+from voxelflow.layers import Marks, flattened, layer_numbers, packed, renumbered
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.scene.grid import Grid, Node, Placed, bounding_box, matrix_from, voxels_of
 
@@ -61,15 +61,7 @@ def require_labelmaps(segmentation: Node) -> None:
 
 def read_labels(segmentation: Node, values: Mapping[str, int], grid: Grid, below: Iterable[str] = ()) -> np.ndarray:
     """A uint8 map with each segment's value. Where segments overlap the smaller wins, and those in `below` lose."""
-    layers = list(_layers(segmentation, values, grid))
-    sizes = sum((np.bincount(found, minlength=256) for _box, _where, found in layers), np.zeros(256))
-    sizes[[values[each] for each in below]] += np.prod(grid.shape)
-    sizes[0] = np.inf
-    labels = np.zeros(grid.shape, np.uint8)
-    for number, (box, where, found) in enumerate(layers):
-        earlier = labels[box][where] if number else 0
-        labels[box][where] = np.where(sizes[found] <= sizes[earlier], found, earlier) if number else found
-    return labels
+    return flattened(_layers(segmentation, values, grid), grid.shape, np.uint8, [values[each] for each in below])
 
 
 def read_layers(segmentation: Node, values: Mapping[str, int], grid: Grid) -> tuple[np.ndarray, dict[str, int]]:

@@ -33,7 +33,10 @@ class Packages:
         return self.folder.is_dir()
 
 
-CPU = Packages("cpu-1", ("numba>=0.62", "numpy>=2.0", "psutil>=5.9", "scipy>=1.13"))
+INTEL_MAC = "numba<0.63; sys_platform == 'darwin' and platform_machine == 'x86_64'"  # later ones have no wheels for it
+CPU = Packages(
+    "cpu-2", ("nibabel>=5.3", "numba>=0.62", INTEL_MAC, "numpy>=2.0", "psutil>=5.9", "scipy>=1.13", "tifffile>=2024.8")
+)
 # CUDA 12 runs on every newer driver too, and on older cards than CUDA 13.
 GPU = Packages("gpu-1", ("cupy-cuda12x[ctk]>=14",))
 OLDEST_DRIVER = 12000

@@ -7,44 +7,46 @@ import itertools
 import re
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import SimpleITK as sitk  # noqa: N813
 
 import voxelflow
-from voxelflow.cli import images, shell
-from voxelflow.cli.label_maps import Segment, read_label_map, write_label_map
+from voxelflow.cli import inputs, outputs, shell
 from voxelflow.cord.model import CordNetwork
-from voxelflow.cord.options import GRAY, TISSUES, WHITE
+from voxelflow.cord.options import GRAY, OUTSIDE, TISSUES, WHITE
 from voxelflow.cord.orientation import orientation_of
 from voxelflow.errors import InputError
-from voxelflow.files import replacing
+from voxelflow.io import Image, Segment, Segments, read_image, write_segments
+from voxelflow.io.folders import SUFFIXES
 from voxelflow.measures.tables import format_table, write_table
+from voxelflow.names import name_key
 from voxelflow.runtime import Runtime, running
 
-LPS_TO_RAS = np.diag([-1, -1, 1, 1])
-TISSUE_NAMES = {WHITE: "white|(?<![a-z])wm", GRAY: "gr[ae]y|(?<![a-z])gm"}
+TISSUE_NAMES = {WHITE: "white|(?<![a-z])wm", GRAY: "gray|(?<![a-z])gm"}
+SEED_NAMES = TISSUE_NAMES | {OUTSIDE: r"outside|background|\bbg\b|\bcsf\b"}
 
 
 def run(arguments: argparse.Namespace) -> list[dict[str, Any]]:
     """Returns the summary, as one row."""
     options = shell.options_of(arguments)
-    shell.check_outputs(
+    outputs.check(
         [arguments.image, arguments.mask, arguments.seeds, *arguments.model, *arguments.channel],
-        (arguments.output, images.SUFFIXES),
+        (arguments.output, SUFFIXES),
         (arguments.table, (".csv",)),
     )
     with running(options) as runtime:
-        scan, image = _read(arguments.image, arguments.channel, runtime)
+        scan = inputs.volume(arguments.image, runtime)
+        image = inputs.channels(scan, arguments.channel, runtime)
         mask = _mask(arguments.mask, scan, runtime) if arguments.mask else None
-        seeds = read_label_map(arguments.seeds, scan, runtime).voxels if arguments.seeds else None
+        seeds = _seeds(arguments.seeds, scan, runtime) if arguments.seeds else None
     with shell.progress_bar(quiet=arguments.quiet) as progress:
         result = voxelflow.segment_cord(
             image,
-            spacing=scan.GetSpacing()[::-1],
-            orientation=_orientation(scan),
+            spacing=scan.spacing,
+            orientation=orientation_of(scan.affine),
             channel_axis=0,
             click=arguments.click and arguments.click[::-1],
             mask=mask,
@@ -55,11 +57,10 @@ def run(arguments: argparse.Namespace) -> list[dict[str, Any]]:
         )
     if not result.areas:
         raise InputError(f"{arguments.image}: {' '.join(result.hints)}")
-    segments = [Segment(value, name, color) for value, (name, color) in TISSUES.items()]
-    with contextlib.ExitStack() as outputs:
-        write_label_map(result.labels, segments, scan, outputs.enter_context(replacing(arguments.output)))
-        if arguments.table:
-            write_table(result.areas, outputs.enter_context(replacing(arguments.table)))
+    found = Segments.on(scan, result.labels, [Segment(value, name, color) for value, (name, color) in TISSUES.items()])
+    outputs.save(
+        (arguments.output, partial(write_segments, found)), (arguments.table, partial(write_table, result.areas))
+    )
     means = {key: float(np.mean([row[key] for row in result.areas])) for key in ("cord_mm2", "gray_mm2", "white_mm2")}
     summary = [{"slices": len(result.areas), "doubtful_slices": len(result.doubts)} | means]
     shell.note(result.hints)
@@ -70,7 +71,7 @@ def run(arguments: argparse.Namespace) -> list[dict[str, Any]]:
 
 def train(arguments: argparse.Namespace) -> None:
     options = shell.options_of(arguments)
-    shell.check_outputs(itertools.chain(*arguments.case, [arguments.start]), (arguments.output, (".npz",)))
+    outputs.check(itertools.chain(*arguments.case, [arguments.start]), (arguments.output, (".npz",)))
     if lone := [paths[0] for paths in arguments.case if len(paths) < 2]:
         raise InputError(f"--case {lone[0]} needs two files: the scan, then its labels.")
     checkpoint = arguments.output.with_suffix(".checkpoint.npz") if options.method == "mdgru" else None
@@ -96,41 +97,48 @@ def train(arguments: argparse.Namespace) -> None:
             sys.stdout.write(f"Gray matter Dice on the subjects kept out: {model.validation_dice:.3f}.\n")
 
 
-def _read(path: Path, channels: list[Path], runtime: Runtime) -> tuple[images.Image, np.ndarray]:
-    """The array may be a view, valid while the scan is."""
-    scan = images.read(path, runtime)
-    return scan, images.stacked([scan, *(images.read_onto(channel, scan, runtime) for channel in channels)])
-
-
-def _mask(path: Path, scan: images.Image, runtime: Runtime) -> np.ndarray:
+def _mask(path: Path, scan: Image, runtime: Runtime) -> np.ndarray | None:
     """Fractions are kept, for the library to threshold."""
-    if images.read_as_stored(path, runtime).GetPixelID() in (sitk.sitkFloat32, sitk.sitkFloat64):
-        return sitk.GetArrayFromImage(images.read_onto(path, scan, runtime))
-    return read_label_map(path, scan, runtime, binary=True).voxels
-
-
-def _orientation(scan: images.Image) -> str:
-    return orientation_of(LPS_TO_RAS @ images.index_to_world(scan))
+    is_soft = read_image(path, runtime=runtime).voxels.dtype.kind == "f"
+    return inputs.volume(path, runtime, scan).voxels if is_soft else inputs.mask(path, scan, runtime)
 
 
 def _case(paths: list[Path], runtime: Runtime) -> tuple[Any, ...]:
-    scan, image = _read(paths[0], paths[1:-1], runtime)
-    return image.copy(), _tissues(paths[-1], scan, runtime), scan.GetSpacing()[::-1], _orientation(scan)
+    scan = inputs.volume(paths[0], runtime)
+    image = inputs.channels(scan, paths[1:-1], runtime)
+    return image, _tissues(paths[-1], scan, runtime), scan.spacing, orientation_of(scan.affine)
 
 
-def _tissues(path: Path, scan: images.Image, runtime: Runtime) -> np.ndarray:
+def _named(found: Segments, names: dict[int, str]) -> tuple[dict[int, int], np.ndarray]:
+    """The tissue of each value whose segment is named after one, and a label map of those."""
+    matches = {s.value: [t for t, name in names.items() if re.search(name, name_key(s.name))] for s in found.segments}
+    named, labels = (
+        {value: each[0] for value, each in matches.items() if len(each) == 1},
+        np.zeros(found.shape, np.uint8),
+    )
+    for value, tissue in named.items():
+        labels[found.labels == value] = tissue
+    return named, labels
+
+
+def _tissues(path: Path, scan: Image, runtime: Runtime) -> np.ndarray:
     """By the segments' names, if they name both tissues; otherwise by their values."""
-    labels, named = read_label_map(path, scan, runtime), {}
-    shell.note([f"{path}: {hint}" for hint in labels.hints])
-    for segment in labels.segments:
-        matches = [tissue for tissue, name in TISSUE_NAMES.items() if re.search(name, segment.name.lower())]
-        if len(matches) == 1:
-            named[segment.value] = matches[0]
+    named, labels = _named(found := inputs.label_map(path, scan, runtime), TISSUE_NAMES)
     if set(named.values()) == {WHITE, GRAY}:
-        return np.select([labels.voxels == value for value in named], list(named.values())).astype(np.uint8)
+        return labels
     if any(value != tissue for value, tissue in named.items()):
         raise InputError(f"{path} names only one tissue; call its segments 'White matter' and 'Gray matter'.")
-    return labels.voxels
+    return found.labels
+
+
+def _seeds(path: Path, scan: Image, runtime: Runtime) -> np.ndarray:
+    """By the segments' names, where those differ from what their values mean."""
+    named, labels = _named(found := inputs.label_map(path, scan, runtime), SEED_NAMES)
+    if all(value == tissue for value, tissue in named.items()):
+        return found.labels
+    if found.labels[labels == 0].any():
+        raise InputError(f"{path} names only some segments; call them 'White matter', 'Gray matter' and 'Outside'.")
+    return labels
 
 
 @contextlib.contextmanager

@@ -1,7 +1,6 @@
 """The `fuse` command."""
 
 import argparse
-import contextlib
 import dataclasses
 import sys
 from pathlib import Path
@@ -10,12 +9,10 @@ import numpy as np
 
 import voxelflow
 from voxelflow.atlas.inputs import MAX_ATLASES, Atlas
-from voxelflow.cli import images, shell
-from voxelflow.cli.label_maps import Segment, read_label_map, styled, volume_rows, write_label_map
+from voxelflow.cli import inputs, labelled, shell
 from voxelflow.cli.matching import matched
-from voxelflow.cli.preview import save_preview
 from voxelflow.errors import InputError
-from voxelflow.files import replacing
+from voxelflow.io import Image, Segment, Segments
 from voxelflow.io.folders import atlas_files
 from voxelflow.measures.tables import format_table
 from voxelflow.runtime import Runtime, running
@@ -27,39 +24,27 @@ def run(arguments: argparse.Namespace) -> list[dict[str, object]]:
     library = [*arguments.atlas, *found]
     if not 1 <= len(library) <= MAX_ATLASES or min(map(len, library)) < 2:
         raise InputError(f"Give 1 to {MAX_ATLASES} atlases, with --atlas IMAGE LABELS or --atlases FOLDER.")
-    shell.check_outputs(
-        [arguments.image, arguments.model, *arguments.channel, *(path for paths in library for path in paths)],
-        (arguments.output, images.SUFFIXES),
-        (arguments.uncertainty, images.SUFFIXES),
-        (arguments.preview, (".png",)),
-    )
+    labelled.check(arguments, *(path for paths in library for path in paths))
     model = voxelflow.load_model(arguments.model) if arguments.model else voxelflow.LabelModel()
     known: dict[int, Segment] = {}
     with running(options) as runtime:
-        scan = images.read(arguments.image, runtime)
-        image = _channels(scan, arguments.channel, runtime)
+        scan = inputs.volume(arguments.image, runtime)
+        image = inputs.channels(scan, arguments.channel, runtime)
         registered = options.registration == "none"
-        atlases = [_read_atlas(paths, scan, known, hints, runtime, registered=registered) for paths in library]
+        atlases = [_read_atlas(paths, scan, known, runtime, registered=registered) for paths in library]
         with shell.progress_bar(quiet=arguments.quiet) as progress:
             result = voxelflow.fuse_atlases(
                 image,
                 atlases,
-                spacing=scan.GetSpacing()[::-1],
+                spacing=scan.spacing,
                 channel_axis=0,
                 model=model,
                 progress=progress,
                 **dataclasses.asdict(options),
             )
-        segments = styled([known[value] for value in sorted(known)], model)
-        with contextlib.ExitStack() as outputs:
-            write_label_map(result.labels, segments, scan, outputs.enter_context(replacing(arguments.output)))
-            if arguments.uncertainty:
-                images.write(result.uncertainty, scan, outputs.enter_context(replacing(arguments.uncertainty)))
-            if arguments.preview:
-                save_preview(
-                    image[0], result, None, segments, scan, outputs.enter_context(replacing(arguments.preview))
-                )
-    rows = volume_rows(result.labels, segments, scan)
+        fused = Segments.on(scan, result.labels, labelled.styled([known[value] for value in sorted(known)], model))
+        labelled.save(arguments, result, fused, image[0], None)
+    rows = labelled.volume_rows(fused)
     shell.note([*hints, *result.hints])
     if not arguments.quiet:
         used = sum(report.used for report in result.atlases)
@@ -70,24 +55,11 @@ def run(arguments: argparse.Namespace) -> list[dict[str, object]]:
     return rows
 
 
-def _channels(scan: images.Image, others: list[Path], runtime: Runtime) -> np.ndarray:
-    return np.array(images.stacked([scan, *(images.read_onto(path, scan, runtime) for path in others)]))
-
-
 def _read_atlas(
-    paths: list[Path],
-    scan: images.Image,
-    known: dict[int, Segment],
-    hints: list[str],
-    runtime: Runtime,
-    *,
-    registered: bool,
+    paths: list[Path], scan: Image, known: dict[int, Segment], runtime: Runtime, *, registered: bool
 ) -> Atlas:
-    first, *others, labels = paths
-    own = images.read_onto(first, scan, runtime) if registered else images.read(first, runtime)
-    label_map = read_label_map(labels, own, runtime)
-    hints += (f"{labels}: {hint}" for hint in label_map.hints)
-    direction = np.linalg.solve(*(np.reshape(image.GetDirection(), (3, 3)) for image in (scan, own)))[::-1, ::-1]
-    return Atlas(
-        _channels(own, others, runtime), matched(label_map, known).voxels, own.GetSpacing()[::-1], direction, str(first)
-    )
+    first, *others, last = paths
+    own = inputs.volume(first, runtime, scan if registered else None)
+    labels = matched(inputs.label_map(last, own, runtime), known).labels
+    direction = np.linalg.solve(*(image.affine[:3, 2::-1] / image.spacing for image in (scan, own)))
+    return Atlas(inputs.channels(own, others, runtime), labels, own.spacing, direction, str(first))

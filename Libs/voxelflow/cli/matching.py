@@ -6,14 +6,15 @@ import re
 
 import numpy as np
 
-from voxelflow.cli.label_maps import LabelMap, Segment
+from voxelflow.io import Segment, Segments
+from voxelflow.names import name_key
 
 
 def _own_name(segment: Segment) -> str:
-    return "" if re.fullmatch(r"Segment_\d+", segment.name) else segment.name.strip().casefold()
+    return "" if re.fullmatch(r"Segment_\d+", segment.name) else name_key(segment.name)
 
 
-def matched(label_map: LabelMap, known: dict[int, Segment]) -> LabelMap:
+def matched(label_map: Segments, known: dict[int, Segment]) -> Segments:
     """The same map with the values of the `known` segments, to which new ones are added.
 
     A segment is the known one of its name. Failing that it is the one of its value, unless both have names.

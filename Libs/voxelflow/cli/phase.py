@@ -4,17 +4,20 @@ import argparse
 import contextlib
 import dataclasses
 import sys
-from collections.abc import Iterator
+import zlib
+from collections.abc import Collection, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import voxelflow
-from voxelflow.cli import images, shell
-from voxelflow.cli.label_maps import read_label_map
-from voxelflow.cli.phase_files import PhaseScan, read_scan, read_stack
+from voxelflow.cli import inputs, outputs, shell
 from voxelflow.errors import InputError
-from voxelflow.files import replacing
+from voxelflow.io import Image, read_image, read_scan, write_image
+from voxelflow.io.folders import SUFFIXES
+from voxelflow.io.phase import PhaseScan
+from voxelflow.io.placing import on_same_grid
 from voxelflow.phase.options import MAPS
 from voxelflow.runtime import Runtime, running
 
@@ -32,10 +35,11 @@ def run(arguments: argparse.Namespace) -> list[dict[str, object]]:
         )
         names = _wanted(arguments.maps, scan)
         files = {arguments.output / f"{stem}.{arguments.format}": (name, at) for stem, name, at in _files(names, scan)}
-        shell.check_outputs(
+        outputs.check(
             [*arguments.phase, *arguments.magnitude, *arguments.imaginary, arguments.mask],
-            *((path, images.SUFFIXES) for path in files),
+            *((path, SUFFIXES) for path in files),
         )
+        strangers = _strangers(files)
         with shell.progress_bar(quiet=arguments.quiet) as progress:
             result = voxelflow.filter_phase(
                 scan.phase,
@@ -48,12 +52,9 @@ def run(arguments: argparse.Namespace) -> list[dict[str, object]]:
             )
         summary, grid, encoding = _summary(scan), scan.grid, scan.encoding.name
         del scan  # writing needs the room
-        # Every file is complete before the first one takes its place.
-        with contextlib.ExitStack() as outputs:
-            for path, (name, at) in files.items():
-                values = result.mask.view(np.uint8) if name == "mask" else getattr(result, name)[at]
-                images.write(values, grid, outputs.enter_context(replacing(path)))
-    shell.note(result.hints)
+        shell.note([*map(outputs.keep_copy, strangers)])
+        outputs.save(*((path, partial(_write, getattr(result, name)[at], grid)) for path, (name, at) in files.items()))
+    shell.note([*grid.hints, *result.hints])
     if not arguments.quiet:
         sys.stdout.write(
             f"{summary}Filtered at a scale of {result.scale:.3g} mm on {result.device} ({result.device_reason}).\n"
@@ -86,13 +87,36 @@ def _wanted(names: list[str] | None, scan: PhaseScan) -> list[str]:
     return names or [name for name in MAPS if name not in lacking and (name != "combined" or scan.phase.ndim > 3)]
 
 
-def _read_mask(path: Path, grid: images.Image, runtime: Runtime) -> np.ndarray:
-    if images.read_as_stored(path, runtime).GetDimension() <= 3:
-        return read_label_map(path, grid, runtime, binary=True).voxels
-    series = read_stack([path], runtime)
-    if not images.on_same_grid(series.grid, grid, path):
+def _read_mask(path: Path, grid: Image, runtime: Runtime) -> np.ndarray | None:
+    series = read_image(path, runtime=runtime)
+    if series.voxels.ndim == 3 + series.channels:
+        return inputs.mask(path, grid, runtime)
+    if not on_same_grid(series, grid, path):
         raise InputError(f"{path} is a series of masks, so it must be on the grid of the phase.")
-    return series.values
+    return series.voxels
+
+
+def _seal(values: np.ndarray) -> str:
+    """For a map's header. By it, a later run knows the file for ours, and unedited."""
+    return f"VoxelFlow {zlib.crc32(np.ascontiguousarray(values).data):08x}"
+
+
+def _write(values: np.ndarray, grid: Image, path: Path) -> None:
+    write_image(dataclasses.replace(grid.holding(values), fields={"descrip": _seal(values)}), path)
+
+
+def _strangers(paths: Collection[Path]) -> list[Path]:
+    """The files in the way that lack a seal. If every map is there, they are an earlier run's, and can be set aside."""
+
+    def is_sealed(path: Path) -> bool:
+        with contextlib.suppress(InputError):
+            return (image := read_image(path)).fields.get("descrip") == _seal(image.voxels)
+        return False
+
+    found = [path for path in paths if path.exists() and not is_sealed(path)]
+    if found and not all(path.exists() for path in paths):
+        raise InputError(f"{found[0]} is not a map as VoxelFlow wrote it; move it, or choose another folder.")
+    return found
 
 
 def _files(names: list[str], scan: PhaseScan) -> Iterator[tuple[str, str, tuple[int, ...]]]:

@@ -1,13 +1,13 @@
 """A picture of a result: the three slices that show most of it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk  # noqa: N813
+from nibabel import orientations
 from PIL import Image as Picture
 
-from voxelflow.cli import images
-from voxelflow.cli.label_maps import Segment
+from voxelflow.io import Segment, Segments
 from voxelflow.segmentation.result import Segmentation
 
 PANEL_PIXELS = 520
@@ -15,19 +15,15 @@ FILL_OPACITY = 0.25
 
 
 def save_preview(
-    image: np.ndarray,
-    result: Segmentation,
-    strokes: np.ndarray | None,
-    segments: list[Segment],
-    scan: images.Image,
-    path: Path,
+    image: np.ndarray, result: Segmentation, strokes: np.ndarray | None, found: Segments, path: Path
 ) -> None:
     structures = np.where(result.labels == result.background, 0, result.labels)
     volumes = [image, structures, np.zeros_like(structures) if strokes is None else strokes]
-    volumes, spacing = [volume[result.region] for volume in volumes], scan.GetSpacing()[::-1]
-    if not scan.HasMetaDataKey(images.WAS_2D):
-        oriented = [_for_display(volume, scan) for volume in volumes]
-        volumes, spacing = [sitk.GetArrayFromImage(volume) for volume in oriented], oriented[0].GetSpacing()[::-1]
+    volumes, spacing = [volume[result.region] for volume in volumes], np.array(found.spacing)
+    if not found.flat:
+        turns = orientations.ornt_transform(orientations.io_orientation(found.affine), orientations.axcodes2ornt("LPI"))
+        volumes = [orientations.apply_orientation(volume.T, turns).T for volume in volumes]
+        spacing = spacing[::-1][np.argsort(turns[:, 0])][::-1]
     shape = volumes[0].shape
     axes = [axis for axis in range(3) if 1 not in np.delete(shape, axis)] or [0]
     millimetres = np.multiply(shape, spacing)
@@ -35,17 +31,12 @@ def save_preview(
     for axis in axes:
         plane = _best_plane(volumes[1], axis)
         size = np.ceil(np.delete(millimetres, axis) * PANEL_PIXELS / millimetres.max()).astype(int)[::-1]
-        panels.append(_panel(*(volume.take(plane, axis) for volume in volumes), segments=segments, size=tuple(size)))
+        panels.append(
+            _panel(*(volume.take(plane, axis) for volume in volumes), segments=found.segments, size=tuple(size))
+        )
     height = max(len(panel) for panel in panels)
     padded = [np.pad(p, ((top := (height - len(p)) // 2, height - len(p) - top), (2, 2), (0, 0))) for p in panels]
     Picture.fromarray(np.hstack(padded)).save(path)
-
-
-def _for_display(volume: np.ndarray, scan: images.Image) -> images.Image:
-    image = sitk.GetImageFromArray(volume.astype(np.float32 if volume.dtype.kind == "f" else volume.dtype))
-    image.SetSpacing(scan.GetSpacing())
-    image.SetDirection(scan.GetDirection())
-    return sitk.DICOMOrient(image, "LPI")
 
 
 def _best_plane(labels: np.ndarray, axis: int) -> int:
@@ -54,7 +45,7 @@ def _best_plane(labels: np.ndarray, axis: int) -> int:
     return int(np.argmax([np.sqrt(np.unique(plane[plane > 0], return_counts=True)[1]).sum() for plane in planes]))
 
 
-def _panel(*planes: np.ndarray, segments: list[Segment], size: tuple[int, ...]) -> np.ndarray:
+def _panel(*planes: np.ndarray, segments: Sequence[Segment], size: tuple[int, ...]) -> np.ndarray:
     image, labels, strokes = planes
     known = np.isfinite(image)
     low, high = np.percentile(image[known & ((labels > 0) | ~labels.any())], [1, 99]) if known.any() else (0, 1)

@@ -1,7 +1,6 @@
 """The `segment` and `refine` commands."""
 
 import argparse
-import contextlib
 import dataclasses
 import sys
 from typing import Any
@@ -10,10 +9,9 @@ import numpy as np
 
 import voxelflow
 from voxelflow.checks import real_array
-from voxelflow.cli import images, shell
-from voxelflow.cli.label_maps import read_label_map, styled, volume_rows, write_label_map
-from voxelflow.cli.preview import save_preview
-from voxelflow.files import replacing
+from voxelflow.cli import inputs, labelled, shell
+from voxelflow.io import Segments
+from voxelflow.names import name_key
 from voxelflow.runtime import running
 from voxelflow.segmentation.background import chosen_background
 from voxelflow.segmentation.result import Segmentation
@@ -21,30 +19,25 @@ from voxelflow.segmentation.result import Segmentation
 
 def run(arguments: argparse.Namespace) -> list[dict[str, Any]]:
     options = shell.options_of(argparse.Namespace(**vars(arguments) | {"background": "auto"}))
-    shell.check_outputs(
-        [arguments.image, arguments.labels, arguments.mask, arguments.model, *arguments.channel],
-        (arguments.output, images.SUFFIXES),
-        (arguments.uncertainty, images.SUFFIXES),
-        (arguments.preview, (".png",)),
-    )
+    labelled.check(arguments, arguments.labels, arguments.mask)
     model = voxelflow.load_model(arguments.model) if arguments.model else voxelflow.LabelModel()
     refining = arguments.command == "refine"
     with running(options) as runtime:
-        scan = images.read(arguments.image, runtime)
-        channels = [scan, *(images.read_onto(path, scan, runtime) for path in arguments.channel)]
-        image = images.stacked(channels)
-        marks = read_label_map(arguments.labels, scan, runtime, keep_thin_strokes=not refining)
-        mask = read_label_map(arguments.mask, scan, runtime, binary=True).voxels != 0 if arguments.mask else None
-        if scan.HasMetaDataKey(images.WAS_2D):
-            model = _with_centres_in_3d(model)
-        spacing, segments = scan.GetSpacing()[::-1], styled(marks.segments, model)
-        background = chosen_background(arguments.background, {each.value: each.name for each in segments})
+        scan = inputs.volume(arguments.image, runtime)
+        image = inputs.channels(scan, arguments.channel, runtime)
+        groups = [group.value for group in model.groups if group.value]
+        marks = inputs.label_map(arguments.labels, scan, runtime, strokes=not refining, groups=groups)
+        mask = inputs.mask(arguments.mask, scan, runtime)
+        model = _with_centres_in_3d(model) if scan.flat else model
+        segments = labelled.styled(marks.segments, model)
+        keys = {each.value: name_key(each.name) for each in segments}
+        background = chosen_background(name_key(arguments.background), keys)
         options = options.changed(background=background)
         with shell.progress_bar(quiet=arguments.quiet) as progress:
             result = (voxelflow.refine if refining else voxelflow.segment)(
                 image,
-                marks.voxels,
-                spacing=spacing,
+                marks.labels,
+                spacing=scan.spacing,
                 channel_axis=0,
                 mask=mask,
                 model=model,
@@ -54,20 +47,12 @@ def run(arguments: argparse.Namespace) -> list[dict[str, Any]]:
         if not isinstance(background, str):
             segments = [each for each in segments if each.value != background]
             result.labels[result.labels == background] = 0
-        # Every file is complete before the first one takes its place.
-        with contextlib.ExitStack() as outputs:
-            write_label_map(result.labels, segments, scan, outputs.enter_context(replacing(arguments.output)))
-            if arguments.uncertainty:
-                images.write(result.uncertainty, scan, outputs.enter_context(replacing(arguments.uncertainty)))
-            if arguments.preview:
-                strokes = None if refining else marks.voxels
-                save_preview(
-                    image[0], result, strokes, segments, scan, outputs.enter_context(replacing(arguments.preview))
-                )
-    if arguments.channel and np.isnan(image[len(images.components(scan)) :]).any():
-        marks.hints.append("A channel does not cover the whole image; voxels that it lacks are left unlabelled.")
-    shell.note([*marks.hints, *result.hints])
-    rows = volume_rows(result.labels, segments, scan)
+        found = Segments.on(scan, result.labels, segments)
+        labelled.save(arguments, result, found, image[0], None if refining else marks.labels)
+    if arguments.channel and np.isnan(image[scan.voxels.size // image[0].size :]).any():
+        shell.note(["A channel does not cover the whole image; voxels that it lacks are left unlabelled."])
+    shell.note(result.hints)
+    rows = labelled.volume_rows(found)
     if not arguments.quiet:
         sys.stdout.write(_summary(result, rows, with_slices=bool(arguments.uncertainty)))
     return rows

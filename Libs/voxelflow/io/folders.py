@@ -5,8 +5,10 @@ from pathlib import Path
 from voxelflow.errors import InputError
 
 SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".mha")
-PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
-READABLE = (*SUFFIXES, *PICTURE_SUFFIXES, ".nhdr", ".mhd")
+NIFTI_SUFFIXES = (".nii", ".nii.gz", ".hdr", ".hdr.gz", ".img", ".img.gz", ".mgz", ".mgh")
+TIFF_SUFFIXES = (".tif", ".tiff", ".lsm")
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", *TIFF_SUFFIXES)
+READABLE = (*SUFFIXES, *PICTURE_SUFFIXES, ".nhdr", ".mhd", ".mgz")
 
 
 def atlas_files(folder: Path) -> tuple[list[list[Path]], list[str]]:

@@ -9,6 +9,7 @@ import slicer
 from MaxFlowSegLib.automatic.settings import SCAN_ROLE
 from MaxFlowSegLib.settings import channels_of
 from voxelflow.errors import InputError
+from voxelflow.names import name_key
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.logic import listed
 from VoxelFlowSlicer.scene import segments
@@ -76,10 +77,6 @@ def scan_of(segmentation: Node) -> Node:
         grid, volumes = Grid(segmentation), slicer.util.getNodesByClass(SCANS[0])
         found = [v for v in volumes if v.GetClassName() in SCANS and v.GetImageData() and grid.matches(Grid(v))]
     return found[0] if len(found) == 1 else None
-
-
-def name_key(name: str) -> str:
-    return name.strip().casefold().replace("grey", "gray")
 
 
 def keys_of(segmentation: Node) -> dict[str, str]:

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from MaxFlowSegLib.automatic.cases import Case, name_key, nodes_of, only_id, require_readable
+from MaxFlowSegLib.automatic.cases import Case, nodes_of, only_id, require_readable
 from MaxFlowSegLib.automatic.cord import axial_axis, geometry_of, slice_key
 from MaxFlowSegLib.automatic.report import Report
 from MaxFlowSegLib.automatic.settings import GRAY_NAME, WHITE_NAME, CordSettings, TrainingSettings
 from voxelflow.cord.options import GRAY, TISSUES, WHITE
 from voxelflow.errors import InputError
 from voxelflow.files import replacing
+from voxelflow.names import name_key
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.logic import listed
 from VoxelFlowSlicer.oneshot import OneShot

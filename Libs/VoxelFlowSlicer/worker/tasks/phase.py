@@ -1,7 +1,6 @@
 """Reading phase scans, and filtering them."""
 
 import math
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,6 @@ from voxelflow.options import RunOptions
 from voxelflow.runtime import running
 from VoxelFlowSlicer.worker.parcels import Parcel
 from VoxelFlowSlicer.worker.tasks import Context, device_of
-
-LPS_TO_RAS = np.diag([-1, -1, 1, 1])
 
 
 def warm(context: Context) -> Parcel:
@@ -26,15 +23,15 @@ def read(context: Context, *, paths: list[str]) -> Parcel:
 
     Several files give `listed`, each volume's place among those of `paths`, and whether anything `sorted` them.
     """
-    from voxelflow.cli import images, phase_files  # noqa: PLC0415 - filtering needs no SimpleITK
+    from voxelflow.io.phase import read_echoes  # noqa: PLC0415 - filtering needs no image library
 
     with running(RunOptions(), **context.hooks) as runtime:
-        stack = phase_files.read_stack([*map(Path, paths)], runtime)
-    values, matrix = stack.values, LPS_TO_RAS @ images.index_to_world(stack.grid)
+        stack = read_echoes(paths, "phase", runtime)
+    values, matrix = stack.values, stack.grid.slicer_affine.copy()
     if np.linalg.det(matrix) < 0:  # Slicer reverses such slices too, and what it loads must match
         matrix[:, 3] += (values.shape[-3] - 1) * matrix[:, 2]
         values, matrix = np.flip(values, -3), matrix * [1, 1, -1, 1]
-    reply = {"values": values, "matrix": matrix, "echo_times": stack.echo_times, "in_radians": stack.in_radians}
+    reply: Parcel = {"values": values, "matrix": matrix, "echo_times": stack.echo_times, "in_radians": stack.in_radians}
     if len(paths) > 1:
         files = np.argsort(stack.keys or range(len(paths)), kind="stable")
         places = np.arange(math.prod(values.shape[:-3])).reshape(len(paths), -1)[files]

@@ -2,6 +2,7 @@
 
 import argparse
 import copy
+import functools
 import itertools
 import json
 import os
@@ -14,17 +15,21 @@ from pathlib import Path
 from typing import Any
 
 from voxelflow import __version__
+from voxelflow.cli.outputs import checksum
 from voxelflow.errors import InputError
 from voxelflow.files import replacing
+from voxelflow.io.sidecars import sidecars_of
 
 RECORD, RECORD_FORMAT = "voxelflow.json", 1
 SUMMARY = "summary.csv"
-COMPANIONS = (".json", ".raw", ".raw.gz", ".zraw", ".img")  # a BIDS sidecar, or the voxels of a detached header
+COMPANIONS = (".raw", ".raw.gz", ".zraw", ".img", ".img.gz", ".hdr")  # the other half of a detached header
 OUTPUTS = ("output", "labels_output", "preview", "table", "uncertainty")
 # These change how the work is done, but not its result.
 INCIDENTAL = ("scans", "jobs", "scheduler", "quiet", "threads", "memory_limit", "device")
 
 Record = dict[str, Any]
+REQUIRED = {"command": str, "scan": str, "status": str}
+OPTIONAL = {"relative_scan": str, "checksums": dict, "files": list}
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ class Case:
     arguments: argparse.Namespace
 
     def signature(self) -> str:
-        """Changes with the settings, and with the size or date of any input, but not when the whole study moves."""
+        """Changes with the settings, and with the content or date of any input, but not when the whole study moves."""
         output = self.folder.parent
 
         def portable(value: Any) -> Any:
@@ -49,13 +54,13 @@ class Case:
         settings = {name: value for name, value in vars(self.arguments).items() if name not in INCIDENTAL}
         inputs = _paths([value for name, value in settings.items() if name not in OUTPUTS])
         files = sorted(file for path in inputs for file in _files_behind(path, output))
-        stamps = [(portable(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+        stamps = [(portable(file), _stamp(file, file.stat().st_mtime_ns, file.stat().st_ctime_ns)) for file in files]
         named = sorted((name, portable(value)) for name, value in settings.items())
         return f"{zlib.crc32(ascii((__version__, named, stamps)).encode()):08x}"
 
     def is_finished(self) -> bool:
         record = read_record(self.folder)
-        made = all((self.folder / name).exists() for name in record.get("files", ()))
+        made = all((self.folder / name).exists() for name in record.get("files") or ())
         return record.get("status") == "done" and made and record.get("signature") == self.signature()
 
     def record(self, status: str, **details: Any) -> None:
@@ -66,21 +71,34 @@ class Case:
             "scan": str(self.scan),
             "relative_scan": _relative(self.scan, self.folder.parent),
             "status": status,
-            "checksums": read_record(self.folder).get("checksums", {}),
+            "checksums": read_record(self.folder).get("checksums") or {},
         }
         with replacing(self.folder / RECORD) as path:
             path.write_text(json.dumps(record | details, indent=1, default=lambda number: number.item()))
+
+
+@functools.cache
+def _stamp(file: Path, modified: int, _changed: int) -> tuple[int, str]:
+    """A file that all scans share, such as an atlas, is read once."""
+    return modified, checksum(file)
 
 
 def read_record(folder: Path) -> Record:
     """Empty for a folder that is not a scan's."""
     try:
         record = json.loads((folder / RECORD).read_bytes())
-    except (OSError, ValueError):
+    except (OSError, ValueError, RecursionError):
         return {}
-    if not isinstance(record, dict) or record.get("format") != RECORD_FORMAT:
+    if not _is_sound(record):
         raise InputError(f"{folder / RECORD} is damaged or from a newer VoxelFlow; choose another output folder.")
     return record
+
+
+def _is_sound(record: Any) -> bool:
+    if not isinstance(record, dict) or record.get("format") != RECORD_FORMAT or not record.keys() >= REQUIRED.keys():
+        return False
+    is_typed = all(isinstance(record.get(key) or kind(), kind) for key, kind in (REQUIRED | OPTIONAL).items())
+    return is_typed and all(isinstance(name, str) for name in record.get("files") or ())
 
 
 def records(output: Path) -> dict[Path, Record]:
@@ -132,7 +150,7 @@ def _files_behind(path: Path, output: Path) -> list[Path]:
     if os.path.isdir(path):  # noqa: PTH112
         found = [file for file in path.rglob("[!.]*") if path.is_relative_to(output) or not file.is_relative_to(output)]
     else:
-        found = [path, *(path.with_name(_stem(path) + ending) for ending in COMPANIONS)]
+        found = [path, *sidecars_of(path), *(path.with_name(_stem(path) + ending) for ending in COMPANIONS)]
     return list(filter(os.path.isfile, found))
 
 

@@ -10,7 +10,9 @@ from tqdm import tqdm
 from voxelflow.cli import shell
 from voxelflow.cli.arguments import FILE_ENDINGS
 from voxelflow.cli.cohort import workers
-from voxelflow.cli.cohort.cases import SUMMARY, cases_of, read_record, records
+from voxelflow.cli.cohort.cases import SUMMARY, Record, cases_of, read_record, records
+from voxelflow.cli.cohort.pairing import refuse_second_pattern
+from voxelflow.cli.outputs import checksum, keep_copy
 from voxelflow.errors import InputError
 from voxelflow.files import replacing
 from voxelflow.measures.tables import write_table
@@ -25,9 +27,11 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("For many scans, -o must name a folder. Other files go after their own options.")
     if arguments.jobs is not None and arguments.jobs < 1:
         raise InputError(f"--jobs is {arguments.jobs}; give a whole number from 1 up.")
+    refuse_second_pattern(arguments)
     summary = arguments.output / SUMMARY
     try:
-        if summary.exists() and HEADING not in summary.read_bytes()[:30]:
+        earlier = records(arguments.output) if summary.exists() else {}
+        if summary.exists() and not earlier and HEADING not in summary.read_bytes()[:30]:
             raise InputError(f"{summary} is not a table that VoxelFlow wrote; move it, or choose another folder.")
         cases = cases_of(arguments)
         todo = [case for case in cases if not case.is_finished()]
@@ -48,7 +52,7 @@ def run(arguments: argparse.Namespace) -> None:
                     failed += 1
                     tqdm.write(f"voxelflow: {case.scan}: {record.get('message', 'no record')}", sys.stderr)
     finally:
-        _write_summary(arguments.output)
+        _write_summary(summary, earlier)
     outcome = f"{len(todo) - failed} done, {len(cases) - len(todo)} already done, {failed} failed"
     outcome += f"; see {summary}."
     if failed:
@@ -57,13 +61,18 @@ def run(arguments: argparse.Namespace) -> None:
         sys.stdout.write(f"{outcome}\n")
 
 
-def _write_summary(output: Path) -> None:
-    """Of every scan in the folder, whichever run it came from."""
-    rows = [
-        {"scan": record["scan"], "folder": folder.name, "status": record["status"], "message": record.get("message")}
-        | row
-        for folder, record in records(output).items()
-        for row in record.get("rows") or [{}]
-    ]
-    with replacing(output / SUMMARY) as path:
-        write_table(rows, path)
+def _write_summary(summary: Path, earlier: dict[Path, Record]) -> None:
+    """Of every scan in the folder, whichever run it came from. A table that the records do not explain is kept."""
+    with replacing(summary) as path:
+        ours = set()
+        for found in (earlier, records(summary.parent)):
+            write_table([row for folder, record in found.items() for row in _rows(folder, record)], path)
+            ours.add(checksum(path))
+        if summary.exists() and checksum(summary) not in ours:
+            shell.note([keep_copy(summary)])
+
+
+def _rows(folder: Path, record: Record) -> list[Record]:
+    own = {"scan": record["scan"], "folder": folder.name, "status": record["status"], "message": record.get("message")}
+    rows = record["rows"] if isinstance(record.get("rows"), list) else ()
+    return [own | row for row in rows if isinstance(row, dict)] or [own]

@@ -1,21 +1,22 @@
 """Running cases in child processes or on a Dask cluster. Either way, a crash costs one case."""
 
-import hashlib
 import multiprocessing
 import os
+import pickle
 import pkgutil
-import shutil
 import signal
+import subprocess
+import sys
 import threading
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 
 from voxelflow.cli import shell
-from voxelflow.cli.cohort.cases import Case, read_record
+from voxelflow.cli.cohort.cases import OUTPUTS, Case, read_record
+from voxelflow.cli.outputs import checksum, keep_copy
 from voxelflow.errors import InputError
-from voxelflow.files import replacing
 
 CRASHED = "Its process ended abruptly; it may have run out of memory."
 CONNECT_SECONDS = 10
@@ -26,17 +27,15 @@ def run_case(case: Case) -> None:
     case.record("running")
     try:
         signature = case.signature()
-        for leftover in case.folder.glob(".voxelflow-*"):  # of a run that was killed while writing
-            shutil.rmtree(leftover, ignore_errors=True)
         with shell.collecting_notes() as notes:
-            shell.note(list(_keep_corrections(case.folder)))
+            shell.note([*map(keep_copy, _corrections(case))])
             before = _dates(case.folder)
             rows = pkgutil.resolve_name(case.arguments.run)(case.arguments)
     except Exception as error:  # noqa: BLE001 - no scan may stop the others
         case.record("failed", message=str(error) if isinstance(error, InputError) else repr(error))
     else:
         files = sorted(name for name, _ in _dates(case.folder) - before)
-        checksums = read_record(case.folder)["checksums"] | {name: _checksum(case.folder / name) for name in files}
+        checksums = read_record(case.folder)["checksums"] | {name: checksum(case.folder / name) for name in files}
         case.record("done", signature=signature, files=files, checksums=checksums, rows=rows, message=" ".join(notes))
 
 
@@ -45,18 +44,20 @@ def _dates(folder: Path) -> set[tuple[str, tuple[int, int]]]:
     return {(name, (stat.st_mtime_ns, stat.st_ino)) for name, stat in stats}
 
 
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:8]
+def _corrections(case: Case) -> list[Path]:
+    """The results that were edited since we wrote them, and the files that were put in the place of one."""
+    written = read_record(case.folder)["checksums"]
+    paths = {*(case.folder / name for name in written), *(vars(case.arguments).get(name) for name in OUTPUTS)}
+    return sorted(path for path in paths if path and path.is_file() and checksum(path) != written.get(path.name))
 
 
-def _keep_corrections(folder: Path) -> Iterator[str]:
-    """Copy the results that were edited since we wrote them, before they are replaced."""
-    for name, written in read_record(folder).get("checksums", {}).items():
-        if (folder / name).is_file() and (now := _checksum(folder / name)) != written:
-            with replacing(folder / f"edited-{now}-{name}") as copy:
-                shutil.copyfile(folder / name, copy)
-            yield f"{name} had been edited; that version is kept as {copy.name}."
+def _run_in_child(case: Case) -> None:
+    """A crash would take a Dask worker's other scans with it. Workers are daemons, which multiprocessing refuses."""
+    program = "import pickle, sys; run, case = pickle.load(sys.stdin.buffer); run(case)"
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    task = pickle.dumps((run_case, case))
+    if subprocess.run([sys.executable, "-c", program], input=task, env=environment, check=False).returncode:
+        case.record("failed", message=CRASHED)
 
 
 def _follow_parent() -> None:
@@ -108,7 +109,7 @@ def on_cluster(cases: Sequence[Case], address: str) -> Generator[Case, None, Non
     with client:
         if not client.nthreads():
             shell.note([f"The cluster at {address} has no workers yet; waiting for some."])
-        futures = {client.submit(run_case, case, pure=False): case for case in cases}
+        futures = {client.submit(_run_in_child, case, pure=False): case for case in cases}
         for future in distributed.as_completed(futures, loop=client.loop):
             if future.status != "finished":
                 cause = future.exception() if future.status == "error" else "the task was cancelled"
