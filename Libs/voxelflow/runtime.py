@@ -21,6 +21,8 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 ALWAYS_AVAILABLE_BYTES = 200e6
+# Address space, which `ulimit -v` limits: for the libraries, and for a thread's stack, heap and BLAS buffer.
+LIBRARY_ADDRESSES, THREAD_ADDRESSES = 1.1e9, 250e6
 MEMORY_REMEDY = "Crop the volume, resample it to a coarser grid, or use fewer labels or channels."
 EXHAUSTION = ("Failed to allocate memory", "bad_alloc", "can't start new thread")  # as ITK and Python report it
 OWN_CGROUPS, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
@@ -144,7 +146,7 @@ def core_count() -> int:
         with contextlib.suppress(OSError, ValueError):  # another controller, or no limit
             quota, period = (int(word) for name in names for word in (folder / name).read_bytes().split())
             counts += [math.ceil(quota / period)] * (quota > 0)
-    return min(counts)
+    return int(min(*counts, max((address_space() - LIBRARY_ADDRESSES) / THREAD_ADDRESSES, 1)))
 
 
 @contextlib.contextmanager

@@ -1,7 +1,9 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
 
+import nibabel as nib
 import numpy as np
 import pytest
 import SimpleITK as sitk  # noqa: N813
@@ -9,9 +11,11 @@ import slicerio
 from PIL import Image
 
 import voxelflow
+from support.files import write_segmentation
 from support.scenes import two_organs
 from voxelflow import Group, Label, LabelModel, save_model, segment
 from voxelflow.cli.main import main
+from voxelflow.io import Segment
 
 SCENE = two_organs()
 SPACING, ORIGIN = (0.9, 1.0, 1.2), (10.0, -20.0, 30.0)
@@ -153,6 +157,66 @@ def test_names_and_colours_pass_through_slicer_segmentations():
     assert ([s["labelValue"] for s in segments], segments[0]["color"]) == ([1, 2, 9], [0.25, 0.5, 1])
 
 
+def name_the_seeds(last):
+    names = {1: "Liver", 2: "Spleen", 9: last}
+    segments = [Segment(value, name, (1, 0, 0)) for value, name in names.items()]
+    write_segmentation(SCENE.seeds, segments, placed(SCENE.seeds), "seeds.seg.nrrd")
+
+
+@pytest.mark.parametrize(
+    ("name", "option"), [("Other tissue", "9"), ("Other tissue", "other_TISSUE"), ("Background", "auto")]
+)
+def test_a_named_background_is_left_out_of_files_and_tables(name, option, capsys):
+    name_the_seeds(name)
+    assert run(f"segment image.nrrd seeds.seg.nrrd -o out.seg.nrrd --background {option}") == 0
+    labels = segment(SCENE.image, SCENE.seeds, spacing=SPACING[::-1], background=9).labels
+    assert (voxels("out.seg.nrrd") != labels * (labels != 9)).sum() <= 2
+    assert slicerio.segment_names(slicerio.read_segmentation("out.seg.nrrd")) == ["Liver", "Spleen"]
+    assert name not in capsys.readouterr().out
+
+
+def test_a_guessed_background_is_kept_and_reported(capsys):
+    name_the_seeds("Other tissue")
+    assert run("segment image.nrrd seeds.seg.nrrd -o out.seg.nrrd") == 0
+    assert 9 in voxels("out.seg.nrrd")
+    assert "Other tissue (background, guessed)" in capsys.readouterr().out
+
+
+def test_strokes_that_lost_their_header_give_the_same_labels(expected, capsys):
+    nib.Nifti1Image(SCENE.seeds.T, np.eye(4)).to_filename("bare.nii")
+    assert run("segment image.nrrd bare.nii -o out.nrrd") == 0
+    assert (voxels("out.nrrd") != expected).sum() <= 2
+    assert "voxel for voxel" in capsys.readouterr().err
+    for files in ("bare.nii seeds.nrrd", "seeds.nrrd bare.nii"):
+        assert run(f"compare {files}") == 0
+        heading, row, *_ = map(str.split, capsys.readouterr().out.splitlines())
+        assert float(row[heading.index("dice")]) == 1
+        assert float(row[heading.index("volume_ml")]) == pytest.approx((SCENE.seeds == 1).sum() * 1.08e-3, rel=1e-3)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="elsewhere, leftovers are known by their age alone")
+def test_what_a_killed_run_left_is_removed_by_the_next():
+    program = "import os, pathlib, voxelflow.files as f\nwith f.replacing(pathlib.Path('out.nii')): os._exit(9)"
+    subprocess.run([sys.executable, "-c", program], env={"PYTHONPATH": os.pathsep.join(sys.path)}, check=False)
+    for name in ("old", "recent"):  # of other computers
+        Path(f".voxelflow-{name}").mkdir()
+    os.utime(".voxelflow-old", (1, 1))
+    assert len(list(Path().glob(".*"))) == 3
+    assert run("fill seeds.nrrd -o out.nii") == 0
+    assert list(Path().glob(".*")) == [Path(".voxelflow-recent")]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces ulimit -v")
+@pytest.mark.parametrize(("kilobytes", "status"), [(150_000, 1), (700_000, 1), (2_000_000, 0)])
+def test_a_limit_on_address_space_gives_a_result_or_one_line(kilobytes, status):
+    line = f'ulimit -v {kilobytes}; exec "$0" -m voxelflow compare seeds.nrrd seeds.nrrd'
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    done = subprocess.run(
+        ["sh", "-c", line, sys.executable], env=environment, capture_output=True, timeout=120, check=False
+    )
+    assert (done.returncode, done.stderr.count(b"ulimit -v"), b"Traceback" in done.stderr) == (status, status, False)
+
+
 def prepare_bad_files():
     sitk.WriteImage(placed(0 * SCENE.seeds), "empty.nrrd")
     elsewhere = placed(SCENE.seeds)
@@ -188,6 +252,7 @@ def prepare_bad_files():
         ("image.nrrd seeds.nrrd -o out.nrrd --memory-limit 0.001", "Too little memory"),
         ("image.nrrd seeds.nrrd -o out.nrrd --smoothness -1", "smoothness"),
         ("image.nrrd seeds.nrrd -o out.nrrd --model text.nii", "not valid JSON"),
+        ("image.nrrd seeds.nrrd -o out.nrrd --background air", "exactly one of the labels 1"),
         ("image.nrrd seeds.nrrd -o image.nrrd", "also an input"),
         ("image.nrrd seeds.nrrd -o link.nrrd", "also an input"),
         ("image.nrrd seeds.nrrd -o out.nrrd --uncertainty ./out.nrrd", "two outputs"),

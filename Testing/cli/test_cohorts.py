@@ -1,4 +1,5 @@
 import csv
+import json
 import multiprocessing
 import os
 import socket
@@ -120,6 +121,61 @@ def test_a_corrected_result_outlasts_reruns(worked_on):
     assert (run(scans=SCANS[:1]), len(worked_on)) == (0, 4)
 
 
+def test_a_file_put_in_the_place_of_a_missing_result_is_kept(worked_on):
+    assert run("--mask", "absent.nrrd", scans=SCANS[:1]) == 1
+    Path("out/image/labels.seg.nrrd").write_text("drawn by hand")
+    assert run(scans=SCANS[:1]) == 0
+    assert [path.read_bytes() for path in Path("out/image").glob("edited-*")] == [b"drawn by hand"]
+
+
+@pytest.mark.parametrize("edit", [lambda table: table + b"excluded", lambda table: table.replace(b",", b";")])
+def test_an_edited_summary_is_kept_and_an_unedited_one_is_not(edit, worked_on, capsys):
+    assert (run(scans=SCANS[:1]), run(scans=SCANS[:2]), list(Path("out").glob("edited-*"))) == (0, 0, [])
+    Path("out/summary.csv").write_bytes(edited := edit(Path("out/summary.csv").read_bytes()))
+    assert run() == 0
+    [kept] = Path("out").glob("edited-*")
+    assert (kept.read_bytes(), kept.name in capsys.readouterr().err) == (edited, True)
+    assert len({row["scan"] for row in summary()}) == 3
+
+
+def test_an_input_of_the_same_size_and_date_but_other_content_repeats_its_scan(worked_on):
+    for value in (1, 5):
+        seeds = np.where(SCENE.seeds == 1, value, SCENE.seeds).astype(np.uint8)
+        sitk.WriteImage(sitk.GetImageFromArray(seeds), path := "a/=sub 1/image_seeds.nrrd")
+        os.utime(path, (1, 1))
+        assert run(scans=SCANS[:1]) == 0
+        assert str(value) in [row["label"] for row in summary()]
+
+
+@pytest.mark.parametrize("change", [{"scan": None}, {"command": [1]}, {"files": [[]]}, {"checksums": 3}, {"format": 2}])
+def test_a_damaged_record_is_named(change, worked_on, capsys):
+    assert run(scans=SCANS[:1]) == 0
+    record = Path("out/image/voxelflow.json")
+    record.write_text(json.dumps(json.loads(record.read_bytes()) | change))
+    assert run(scans=SCANS[:1]) == 1
+    assert "voxelflow.json is damaged" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("line", "refused"),
+    [
+        ("segment scans/a.nii scans/b.nii strokes/a.nii strokes/b.nii", True),
+        ("segment scans/a.nii scans/b.nii scans/c.nii strokes/a.nii strokes/c.nii", True),
+        ("refine img01.nii img02.nii seg01.nrrd seg02.nrrd", True),
+        ("combine s1/t1.nii s2/t1.nii s1/roi.nii s2/roi.nii", True),
+        ("compare a_auto.nii b_auto.nii a_manual.nii b_manual.nii", True),
+        ("phase s1/p.nii s2/p.nii --each -m s1/m.nii s2/m.nii", True),
+        ("segment a.nii b.nii c.nii seeds.nii", False),
+        ("segment ann/t1.nii bob/t1.nii bob/seeds.nii", False),
+        ("compare rater1/a.nii rater2/a.nii rater3/a.nii", False),
+        ("phase s1/p.nii s2/p.nii --each -m {folder}/m1.nii {folder}/m2.nii", False),
+    ],
+)
+def test_a_second_expanded_pattern_is_refused_and_a_shared_file_is_not(line, refused, worked_on, capsys):
+    assert main([*line.split(), "-o", "out"]) == 1
+    assert ("second list" in capsys.readouterr().err, Path("out").exists()) == (refused, not refused)
+
+
 def test_a_study_that_moved_with_its_results_is_not_repeated(worked_on, monkeypatch):
     assert run() == 0
     Path("moved").mkdir()
@@ -186,11 +242,15 @@ def test_a_crashed_process_costs_one_scan():
     assert not multiprocessing.active_children()
 
 
-def test_a_dask_cluster_gives_the_same():
+def test_a_dask_cluster_gives_the_same_and_outlives_a_crash():
     distributed = pytest.importorskip("distributed")
     local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0", "processes": False}
     with distributed.LocalCluster(n_workers=1, threads_per_worker=2, **local) as cluster:
         assert run("--scheduler", cluster.scheduler_address) == 0
+        cases = cases_of(parser().parse_args(["interpolate", *SCANS[:2], "-o", "other"]))
+        cases[0].arguments.run, cases[1].arguments.run = "support.crashing:run", "builtins:repr"
+        assert len(list(workers.on_cluster(cases, cluster.scheduler_address))) == 2
+    assert [read_record(case.folder)["status"] for case in cases] == ["failed", "done"]
     assert_each_scan_has_its_own_result()
 
 

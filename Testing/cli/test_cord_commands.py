@@ -112,6 +112,31 @@ def test_other_segments_are_refused_by_their_files_name(values, names, cause, ca
 
 
 @pytest.mark.parametrize(
+    ("values", "names", "meaning"),
+    [
+        ((0, 0, 1), ["Grey matter"], (0, 0, 2)),
+        ((1, 3, 2), ["Background", "GM", "white_matter"], (3, 1, 2)),
+        ((3, 1, 2), ["Segment_1", "Gray matter", "Segment_3"], (3, 1, 2)),
+        ((0, 2, 1), ["Gray matter", "Segment_2"], None),
+    ],
+)
+def test_strokes_count_by_their_names(values, names, meaning, monkeypatch, capsys):
+    def segment(image, *, seeds, **keywords):
+        seen.append(seeds)
+        return segment_cord(image, **keywords)
+
+    seen = []
+    monkeypatch.setattr("voxelflow.segment_cord", segment, raising=False)
+    save_segments(values, names)
+    save(NECK.image, "image.nrrd")
+    assert run("cord image.nrrd --seeds named.seg.nrrd -o out.nrrd") == (meaning is None)
+    if meaning:
+        assert np.array_equal(seen[0], np.take(meaning, NECK.truth) * ndimage.maximum_filter(NECK.truth > 0, 3))
+    else:
+        assert "names only some" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
     ("line", "cause"),
     [
         ("cord blank.nrrd -o out.nrrd --table out.csv", "No spinal cord"),

@@ -184,6 +184,22 @@ def test_an_input_is_never_overwritten(capsys):
     assert "also an input" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("ending", ["nii.gz", "nrrd"])
+def test_only_our_own_maps_are_replaced(ending, capsys):
+    line, mask = (save("p.nii", ECHOES[2]), "--format", ending), Path(f"out/mask.{ending}")
+    Path("out").mkdir()
+    own = Path(save(str(mask), SCENE.mask.astype(np.uint8))).read_bytes()
+    assert (run(*line), list(Path("out").iterdir()), mask.read_bytes()) == (1, [mask], own)
+    assert mask.name in capsys.readouterr().err
+    mask.unlink()
+    assert (run(*line, "--maps", "mask"), run(*line), run(*line, "--scale", 3)) == (0, 0, 0)
+    assert not list(Path("out").glob("edited-*"))
+    (edited := sitk.ReadImage(mask))[0, 0, 0] = 7
+    sitk.WriteImage(edited, mask)
+    own = mask.read_bytes()
+    assert (run(*line), [path.read_bytes() for path in Path("out").glob("edited-*")]) == (0, [own])
+
+
 def test_reading_needs_no_numba():
     check = "import sys, voxelflow.io.phase, voxelflow.phase.options; sys.exit('numba' in sys.modules)"
     subprocess.run([sys.executable, "-c", check], cwd=Path(__file__).parents[2] / "Libs", check=True)

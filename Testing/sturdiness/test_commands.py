@@ -17,6 +17,7 @@ from support.files import write_segmentation
 from support.necks import neck
 from voxelflow.cli.main import main
 from voxelflow.io import Segment
+from voxelflow.runtime import core_count
 
 COMMANDS = {
     "segment": "image.nii seeds.seg.nrrd --channel second.mha -o out.nii --uncertainty out.mha --preview out.png",
@@ -177,6 +178,25 @@ def test_runs_at_once_may_share_their_output(command):
     assert run(command) == 0
     assert (results(), set(contents())) == together
     assert not list(Path().rglob(".*"))
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "cores"),
+    [
+        ("0::/job", {"job/cpu.max": "max 100000", "cpu.max": "250000 100000"}, 3),
+        ("0::/", {"cpu.max": "20000 100000"}, 1),
+        ("3:cpu,cpuacct:/", {"cpu,cpuacct/cpu.cfs_quota_us": "400000", "cpu,cpuacct/cpu.cfs_period_us": "100000"}, 4),
+        ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 64),
+    ],
+)
+def test_the_thread_count_follows_a_containers_quota(groups, files, cores, tmp_path, monkeypatch):
+    for name, content in (files | {"own": groups}).items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(f"{content}\n")
+    monkeypatch.setattr("voxelflow.runtime.CGROUPS", tmp_path)
+    monkeypatch.setattr("voxelflow.runtime.OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    assert core_count() == cores
 
 
 def test_an_allocation_that_fails_inside_itk_is_named(capfd, monkeypatch):

@@ -1,19 +1,22 @@
 """Parses the command line. Imports nothing heavy, so that `--help` is instant."""
 
 import argparse
+import contextlib
 import glob
 import importlib
 import io
+import math
 import os
 import pkgutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NoReturn
 
 from voxelflow import __version__
 from voxelflow.cli import arguments as families
 from voxelflow.errors import InputError
+from voxelflow.runtime import LIBRARY_ADDRESSES, address_space
 
 
 class _Parser(argparse.ArgumentParser):
@@ -60,13 +63,31 @@ def _runner(arguments: argparse.Namespace) -> str:
     return arguments.run
 
 
+@contextlib.contextmanager
+def _within_address_space() -> Iterator[None]:
+    """Under `ulimit -v`, libraries fail to load, and OpenBLAS may try for ever to get each thread a buffer."""
+    limit = address_space()
+    refusal = InputError(f"Too little memory: 'ulimit -v' allows {limit / 1e9:.3g} GB of address space; raise it.")
+    if limit < LIBRARY_ADDRESSES:
+        raise refusal
+    if limit < math.inf:
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    try:
+        yield
+    except (ImportError, MemoryError) as error:
+        if limit == math.inf or isinstance(error, ModuleNotFoundError):
+            raise
+        raise refusal from error
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
     sys.stdout = sys.stdout or io.StringIO()  # it may be closed
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        pkgutil.resolve_name(_runner(arguments))(arguments)
+        with _within_address_space():
+            pkgutil.resolve_name(_runner(arguments))(arguments)
         sys.stdout.flush()
     except OSError as error:
         sys.stdout = io.StringIO()  # a full or broken one would fail again at exit

@@ -42,8 +42,8 @@ class Image:
 
     @property
     def spacing(self) -> tuple[float, ...]:
-        """Millimetres along (k, j, i)."""
-        return tuple(np.linalg.norm(self.affine[:3, 2::-1], axis=0).tolist())
+        """Millimetres along (k, j, i), without the rounding errors of a rotation."""
+        return tuple(float(f"{length:.14g}") for length in np.linalg.norm(self.affine[:3, 2::-1], axis=0))
 
     @property
     def is_sheared(self) -> bool:

@@ -1,7 +1,6 @@
 """Reading and writing images. Each format goes to its own library."""
 
 import dataclasses
-import logging
 import math
 import os
 import threading
@@ -50,9 +49,8 @@ def read_image(
     if not image.voxels.size or not np.isfinite(image.affine).all() or np.linalg.matrix_rank(image.affine[:3, :3]) < 3:
         raise InputError(f"{path} has no voxels, or its header gives them no size; mend its geometry.")
     if image.positions is not None and not uneven:
-        if (off := abs(image.positions - image.spacing[0] * np.arange(image.shape[0])).max()) > (
-            MISPLACED_SLICES * image.spacing[0]
-        ):
+        off = abs(image.positions - image.spacing[0] * np.arange(image.shape[0])).max()
+        if off > MISPLACED_SLICES * image.spacing[0]:
             raise InputError(
                 f"The slices in {path} are unevenly spaced or partly missing; 'voxelflow interpolate' makes them even."
             )
@@ -73,7 +71,6 @@ def _read(path: Path, part: str, runtime: Runtime | None) -> Image:
 
     name = "" if path.is_dir() else path.name.lower()
     if name.endswith(folders.NIFTI_SUFFIXES):
-        logging.getLogger("nibabel.global").setLevel(logging.CRITICAL + 1)  # it prints what it also raises
         return nifti.read(path, admit)
     if name.endswith(folders.PICTURE_SUFFIXES):
         from voxelflow.io.formats import pictures  # noqa: PLC0415 - slow to import

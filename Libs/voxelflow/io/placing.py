@@ -6,7 +6,7 @@ import numpy as np
 import SimpleITK as sitk  # noqa: N813
 
 from voxelflow.errors import InputError
-from voxelflow.io.image import Image
+from voxelflow.io.image import LPS, Image
 
 
 def index_map(source: Image, target: Image) -> np.ndarray:
@@ -15,6 +15,8 @@ def index_map(source: Image, target: Image) -> np.ndarray:
     if all(image.slicer_affine is not image.affine and image.located for image in (source, target)):
         return maps[0]
     preferred = maps if source.forms and target.forms else maps[::-1]
+    if source.located and not (target.located or target.forms):  # Slicer gives a microscope's stack voxels of 1 mm
+        preferred += [LPS @ source.affine] * (not np.allclose(source.spacing, target.spacing))
     return min(preferred, key=lambda matrix: (not _is_identity(matrix, target), not is_aligned(matrix)))
 
 
@@ -42,7 +44,7 @@ def lost_geometry(source: Image, target: Image) -> bool:
         np.allclose(steps, 1) or np.allclose(sorted(source.spacing), sorted(target.spacing), rtol=1e-3)
     )
     covers = not start.any() and tuple(stop[::-1]) == target.shape
-    return is_bare and not covers and sorted(source.shape) == sorted(target.shape)
+    return (is_bare or not source.located) and not covers and sorted(source.shape) == sorted(target.shape)
 
 
 def on_same_grid(source: Image, target: Image, path: Path) -> bool:
@@ -50,7 +52,8 @@ def on_same_grid(source: Image, target: Image, path: Path) -> bool:
     same_shape = source.shape == target.shape
     if same_shape and _is_identity(index_map(source, target), target):
         return True
-    if (lost := source.located and lost_geometry(source, target)) and same_shape:
+    lost = lost_geometry(source, target)
+    if lost and same_shape and source.located:
         source.hints.append(f"{path} has no position of its own, and is laid on the image voxel for voxel.")
     elif not same_shape and (lost or not (source.located or source.forms)):
         raise InputError(

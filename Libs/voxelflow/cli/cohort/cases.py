@@ -95,7 +95,7 @@ def read_record(folder: Path) -> Record:
 
 
 def _is_sound(record: Any) -> bool:
-    if not isinstance(record, dict) or record.get("format") != RECORD_FORMAT or not record.keys() >= REQUIRED.keys():
+    if not isinstance(record, dict) or record.get("format") != RECORD_FORMAT or not all(map(record.get, REQUIRED)):
         return False
     is_typed = all(isinstance(record.get(key) or kind(), kind) for key, kind in (REQUIRED | OPTIONAL).items())
     return is_typed and all(isinstance(name, str) for name in record.get("files") or ())

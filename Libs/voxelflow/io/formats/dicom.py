@@ -11,6 +11,7 @@ from voxelflow.io.formats.dicom_frames import Plane, datasets, frames
 from voxelflow.io.image import LPS, Admit, Image
 from voxelflow.slices.plan import is_even
 
+PLACING_TAGS = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")
 SAME_PLACE_MM = 0.01
 ROUNDED_PIXELS = 0.25  # a smaller shift within the plane comes from rounded positions, not from a tilt
 
@@ -20,15 +21,13 @@ def read(path: Path, admit: Admit, part: str) -> Image:
     files = datasets(path)
     first = files[0]
     admit((sum(int(data.get("NumberOfFrames") or 1) for data in files), first.Rows, first.Columns), 4)
-    is_slice = first.get("ImagePositionPatient") and int(first.get("NumberOfFrames") or 1) == 1
+    is_slice = all(map(first.get, PLACING_TAGS)) and int(first.get("NumberOfFrames") or 1) == 1
     if len(files) == 1 and not is_slice and "PerFrameFunctionalGroupsSequence" not in first:
         return itk.read(Path(first.filename), admit)  # a radiograph, a dose or a loop
     found = [frame for _ in range(len(files)) for frame in frames(files.pop(), admit)]
     parts = sorted({frame.part for frame in found})
     if len(parts) > 1 and part not in parts:
-        raise FormatError(
-            f"the series mixes {' and '.join(p or 'other' for p in parts)} images; give one kind"
-        )
+        raise FormatError(f"the series mixes {' and '.join(p or 'other' for p in parts)} images; give one kind")
     found = [frame for frame in found if len(parts) == 1 or frame.part == part]
     image, times = _volumes(found, path), sorted({frame.echo_time / 1000 for frame in found})
     # The phase of a Siemens field map is a difference, of echoes whose times it does not give.
@@ -41,6 +40,8 @@ def _volumes(found: list[Plane], path: Path) -> Image:
     steps, shape = found[0].steps, found[0].pixels.shape
     if any(frame.pixels.shape != shape or not np.allclose(frame.steps, steps, atol=1e-3) for frame in found):
         raise FormatError("its slices differ in size, pixel spacing or orientation; take out any other stacks")
+    if not np.cross(*steps).any():
+        raise FormatError("its orientation or pixel spacing is zero, so its place is unknown")
     normal = np.cross(*steps) / np.linalg.norm(np.cross(*steps))
     found = sorted(found, key=lambda frame: frame.corner @ normal)
     starts = np.flatnonzero(np.diff([frame.corner @ normal for frame in found], prepend=-np.inf) > SAME_PLACE_MM)

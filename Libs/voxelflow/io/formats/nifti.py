@@ -8,13 +8,15 @@ import nibabel as nib
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
+from voxelflow.io.formats import logged
 from voxelflow.io.image import LPS, Admit, Forms, Image
 
 MILLIMETRES = {"meter": 1000.0, "micron": 0.001}
 
 
 def read(path: Path, admit: Admit) -> Image:
-    file: Any = nib.load(path, mmap=False)
+    with logged("nibabel.global"):
+        file = _opened(path)
     header, stored = file.header, file.dataobj
     admit(stored.shape, stored.dtype.itemsize)
     is_scaled = (stored.slope, stored.inter) != (1, 0)
@@ -22,16 +24,28 @@ def read(path: Path, admit: Admit) -> Image:
         voxels = np.asarray(stored, np.promote_types(stored.dtype, np.float32) if is_scaled else None)
         stored.file_like.read(1)  # gzip tests its checksum at the end
     voxels = voxels.reshape(voxels.shape + (1,) * (3 - voxels.ndim)).T
-    channels = bool(voxels.dtype.names) or (voxels.shape[1:-3] == (1,))
+    channels = bool(voxels.dtype.names) or (stored.shape[3:-1] == (1,))
     if voxels.dtype.names:
         voxels = np.moveaxis(structured_to_unstructured(voxels), -1, 0)
     affine, forms, fields = file.affine.astype(float), None, {}
     if isinstance(header, nib.AnalyzeHeader):
+        # A rotated matrix gives the voxel size less exactly than pixdim, which would make equal sizes differ.
+        lengths, sizes = np.linalg.norm(affine[:3, :3], axis=0), header["pixdim"][1:4]
+        if lengths.all() and np.allclose(lengths, sizes, rtol=1e-5, atol=0):
+            affine[:3, :3] *= sizes / lengths
         affine, forms = _matrices(header, affine)
         fields = {"descrip": header["descrip"].item().decode("latin-1"), "scl_slope": stored.slope * is_scaled}
     located = not forms or bool(forms.qform_code or forms.sform_code)
     flat = len(stored.shape) < 3
     return Image(voxels, affine, channels=channels, flat=flat, located=located, forms=forms, fields=fields)
+
+
+def _opened(path: Path) -> Any:
+    if not path.name.lower().endswith((".nii", ".nii.gz")):
+        return nib.load(path, mmap=False)
+    with nib.openers.ImageOpener(str(path)) as stream:  # `load` would look for scan.nii when given scan.Nii
+        kind = nib.Nifti2Image if nib.Nifti2Header.may_contain_header(stream.read(540)) else nib.Nifti1Image
+    return kind.from_file_map({"image": nib.FileHolder(str(path))}, mmap=False)
 
 
 def _matrices(header: Any, affine: np.ndarray) -> tuple[np.ndarray, Forms]:

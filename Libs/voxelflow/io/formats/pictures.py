@@ -9,18 +9,22 @@ import numpy as np
 import tifffile
 from PIL import Image as Picture
 
-from voxelflow.io.formats import FormatError, itk
+from voxelflow.io.formats import FormatError, itk, logged
 from voxelflow.io.image import LPS, Admit, Image
 
 MILLIMETRES = {"m|met(er|re)s?": 1e3, r"in(ch(es)?)?": 25.4, "cm|centimet.*": 10, "mm|millimet.*": 1}
 MILLIMETRES |= {r"(u|µ|μ|\\u00b5)m|micro.*": 1e-3, "nm|nanomet.*": 1e-6, r"å|\\u00c5|angstrom": 1e-7, "pixels?|": 1}
+DAMAGE = re.compile("corrupt|missing|invalid offset")
 
 
 def read(path: Path, admit: Admit, *, labels: bool) -> Image:
     """With `labels`, a palette's indices count, and not its colours."""
+    is_png = path.suffix.lower() == ".png"  # of which ITK keeps 16-bit colour and the pixel size
+    if is_png and not labels:
+        return itk.read(path, admit)
     with Picture.open(path) as picture:
-        if picture.format == "PNG" and not (labels and picture.mode == "P"):
-            return itk.read(path, admit)  # it keeps 16-bit colour and the pixel size
+        if is_png and picture.mode != "P":
+            return itk.read(path, admit)
         admit(picture.size, 4)
         voxels = np.atleast_3d(np.array(picture.convert("RGB") if picture.mode == "P" and not labels else picture))
         dots = picture.info["dpi"] if picture.info.get("jfif_unit") else (0, 0)
@@ -29,36 +33,27 @@ def read(path: Path, admit: Admit, *, labels: bool) -> Image:
 
 
 def read_tiff(path: Path, admit: Admit) -> Image:
-    def listen(record: logging.LogRecord) -> bool:
-        """tifffile only logs what it lacks, and goes on with zeros or fewer slices."""
-        if record.levelno >= logging.ERROR or re.search("corrupt|missing|invalid offset", record.getMessage()):
-            damage.append(record)
-        return False
-
-    damage: list[logging.LogRecord] = []
-    tifffile.logger().addFilter(listen)
-    try:
-        with tifffile.TiffFile(path, is_lsm=False) as file:  # ITK writes LSM without the thumbnails that tifffile skips
-            is_plain = file.pages.first.is_lsm and not any(page.is_reduced for page in file.pages)
-        with tifffile.TiffFile(path, is_lsm=False if is_plain else None) as file:
-            first, size = file.series[0], file.filehandle.size
-            alike = [series for series in file.series if series.shape == first.shape]  # saved a page at a time
-            admit((len(alike), *first.shape), first.dtype.itemsize)
-            pages = (page for series in alike for page in series if page and page.parent is file)
-            if any(max(np.add(page.dataoffsets, page.databytecounts)) > size for page in pages) or damage:
-                raise FormatError("the file is cut short or damaged")
-            if first.keyframe.compression in tifffile.TIFF.DECOMPRESSORS:
-                voxels = np.stack([series.asarray() for series in alike])
-            else:  # such as LZW
-                decoded = itk.read(path, admit)
-                voxels = np.moveaxis(decoded.voxels, 0, -1) if decoded.channels else decoded.voxels
-            voxels, axes, steps = voxels.reshape(len(alike), *first.shape), "R" + first.axes, _voxel_size(file)
-    finally:
-        tifffile.logger().removeFilter(listen)
-    kept = [axis for axis, n in zip(axes, voxels.shape, strict=True) if n > 1 or axis in "YX"]
-    voxels = voxels.reshape([n for axis, n in zip(axes, voxels.shape, strict=True) if n > 1 or axis in "YX"])
+    with logged("tifffile"), tifffile.TiffFile(path, is_lsm=False) as file:
+        # ITK writes LSM without the thumbnails, so tifffile would skip every other slice.
+        is_plain = file.pages.first.is_lsm and not any(page.is_reduced for page in file.pages)
+    with logged("tifffile") as log, tifffile.TiffFile(path, is_lsm=False if is_plain else None) as file:
+        first = file.series[0]
+        alike = [series for series in file.series if series.shape == first.shape]  # saved a page at a time
+        admit((len(alike), *first.shape), first.dtype.itemsize)
+        pages = (page for series in alike for page in series if page and page.parent is file)
+        is_short = any(max(np.add(page.dataoffsets, page.databytecounts)) > file.filehandle.size for page in pages)
+        # tifffile only logs what it lacks, and goes on with zeros or fewer slices.
+        if is_short or any(each.levelno >= logging.ERROR or DAMAGE.search(each.getMessage()) for each in log):
+            raise FormatError("the file is cut short or damaged")
+        if first.keyframe.compression in tifffile.TIFF.DECOMPRESSORS:
+            voxels = np.stack([series.asarray() for series in alike])
+        else:  # such as LZW
+            decoded = itk.read(path, admit)
+            voxels = np.moveaxis(decoded.voxels, 0, -1) if decoded.channels else decoded.voxels
+        sizes, steps = zip("R" + first.axes, (len(alike), *first.shape), strict=True), _voxel_size(file)
+    kept, shape = zip(*((axis, n) for axis, n in sizes if n > 1 or axis in "YX"), strict=True)
     order = sorted(range(len(kept)), key=lambda n: {"C": -1, "S": -1, "Z": 1, "Y": 2, "X": 3}.get(kept[n], 0))
-    depth, voxels = sum(axis not in "CSYX" for axis in kept), voxels.transpose(order)
+    depth, voxels = sum(axis not in "CSYX" for axis in kept), voxels.reshape(shape).transpose(order)
     voxels = voxels if depth else voxels[..., None, :, :]
     hints = [f"{path} gives no slice spacing; its pixel size is used."] * bool(depth and not steps[2])
     affine = LPS @ np.diag([*steps[:2], steps[2] or steps[0], 1])
