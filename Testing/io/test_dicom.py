@@ -93,9 +93,14 @@ def echoes(part, volumes):
     return [data for time, volume in pairs for data in dicom.slices(volume, CORNERS, EchoTime=time, **kind)]
 
 
-def test_echoes_and_magnitude_and_phase_in_one_series(tmp_path):
+@pytest.mark.parametrize("vendor", ["Philips", "GE"])
+def test_echoes_and_magnitude_and_phase_in_one_series(vendor, tmp_path):
     phase, magnitude = [VOLUME, 4095 - VOLUME], [VOLUME // 2, VOLUME // 3]
-    folder = dicom.save(tmp_path / "scan", echoes("P", phase) + echoes("M", magnitude))
+    files = echoes("P", phase) + echoes("M", magnitude)
+    for data in files if vendor == "GE" else ():
+        data.private_block(0x43, "GEMS_PARM_01", create=True).add_new(0x2F, "SS", int("P" in data.ImageType))
+        data.ImageType = ["ORIGINAL", "PRIMARY", "OTHER"]
+    folder = dicom.save(tmp_path / "scan", files)
     scan = read_scan([folder])
     assert (scan.echo_times, scan.spacing) == ((5, 10), (2, 0.75, 0.5))
     assert np.array_equal([scan.phase, scan.magnitude], [phase, magnitude])

@@ -223,6 +223,13 @@ def test_plain_tiff_stacks_are_as_itk_reads_them(compression, tmp_path):
     np.testing.assert_allclose(read_image(path).affine, read_by_itk(path)[1], atol=1e-6)
 
 
+@pytest.mark.parametrize("suffix", [".bmp", ".tif"])
+def test_black_and_white_pictures_are_numbers(suffix, tmp_path):
+    Picture.fromarray(VOLUME[0] > 2).save(tmp_path / f"mask{suffix}")
+    voxels = read_image(tmp_path / f"mask{suffix}").voxels
+    assert (voxels.dtype, np.array_equal(voxels, VOLUME[:1] > 2)) == (np.uint8, True)
+
+
 def test_a_header_without_a_voxel_size_is_refused(tmp_path):
     (file := nib.Nifti1Image(VOLUME, np.eye(4))).header["srow_x"] = 0
     nib.Nifti1Image(VOLUME, None, file.header).to_filename(tmp_path / "scan.nii")

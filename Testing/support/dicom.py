@@ -46,7 +46,7 @@ def enhanced(frames):
         item(
             PlanePositionSequence=[item(ImagePositionPatient=[0, 0, height])],
             PixelValueTransformationSequence=[item(RescaleSlope=slope, RescaleIntercept=-7)],
-            FrameContentSequence=[item(TemporalPositionIndex=time)],
+            FrameContentSequence=[item(DimensionIndexValues=[1, int(height) + 1, time])],
         )
         for _, height, slope, time in frames
     ]

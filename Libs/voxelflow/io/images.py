@@ -45,7 +45,8 @@ def read_image(
             raise MemoryError from error
         cause = " ".join(str(getattr(error, "strerror", None) or error).split()).rstrip(".?")
         is_plain = isinstance(error, FormatError | PermissionError | FileNotFoundError)
-        raise InputError(f"Cannot read {path}: {cause if is_plain else f'it is damaged ({cause})'}.") from error
+        cause = cause if is_plain else f"it is cut short or damaged ({cause})"
+        raise InputError(f"Cannot read {path}: {cause}.") from error
     if not image.voxels.size or not np.isfinite(image.affine).all() or np.linalg.matrix_rank(image.affine[:3, :3]) < 3:
         raise InputError(f"{path} has no voxels, or its header gives them no size; mend its geometry.")
     if image.positions is not None and not uneven:
@@ -58,8 +59,7 @@ def read_image(
     if image.located and image.slicer_affine is not image.affine:
         image.hints.append(f"The qform and sform of {path} differ. Results in NIfTI keep both, and others the qform.")
     voxels = image.voxels.reshape(*(n for n in image.voxels.shape[:-3] if n > 1), *image.shape)
-    voxels = np.require(voxels, voxels.dtype.newbyteorder("="), "W")
-    image = dataclasses.replace(image, voxels=voxels, channels=image.channels and voxels.ndim == 4)
+    image = dataclasses.replace(image, voxels=_plain(voxels), channels=image.channels and voxels.ndim == 4)
     return image if like is None else placed(image, like, path)
 
 
@@ -83,6 +83,12 @@ def _read(path: Path, part: str, runtime: Runtime | None) -> Image:
 
         return dicom.read(path, admit, part)
     return itk.read(path, admit)
+
+
+def _plain(voxels: np.ndarray) -> np.ndarray:
+    """In a type that every tool and format takes."""
+    stand_ins = {np.dtype(bool): np.uint8, np.dtype(np.float16): np.float32}
+    return np.require(voxels, stand_ins.get(voxels.dtype, voxels.dtype.newbyteorder("=")), "W")
 
 
 def placed(image: Image, like: Image, path: Path) -> Image:
@@ -109,8 +115,6 @@ def write_image(image: Image, path: PathLike) -> None:
         raise InputError(f"Cannot write {path}: its name must end in {' or '.join(folders.SUFFIXES)}.")
     if image.voxels.ndim not in (3, 4, 5) or np.shape(image.affine) != (4, 4) or not all(image.spacing):
         raise InputError(f"Cannot write {path}: give voxels of shape (..., k, j, i) and a 4 x 4 affine of full rank.")
-    stand_ins = {np.dtype(bool): np.uint8, np.dtype(np.float16): np.float32}
-    voxels = image.voxels.astype(stand_ins.get(image.voxels.dtype, image.voxels.dtype.newbyteorder("=")), copy=False)
     with replacing(path) as temporary:
         writer = nifti.write if path.name.endswith(folders.NIFTI_SUFFIXES) else itk.write
-        writer(dataclasses.replace(image, voxels=voxels), temporary)
+        writer(dataclasses.replace(image, voxels=_plain(image.voxels)), temporary)

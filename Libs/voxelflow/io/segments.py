@@ -48,9 +48,10 @@ class Segments(Image):
     def on(cls, grid: Image, labels: np.ndarray, segments: Sequence[Segment] | None = None) -> "Segments":
         """From a label map, or layers, on an image's grid. Without `segments`, the values get names and colours."""
         layers = checks.array_of_shape("labels", labels, (*np.shape(labels)[-4:-3], *grid.shape))
-        if segments is None:
-            segments = [*map(Segment.unnamed, checks.label_values("labels", layers[layers != 0]).tolist())]
-            layers = layers.astype(np.min_scalar_type(max((each.value for each in segments), default=0)), copy=False)
+        if segments is None or layers.dtype.kind != "u":
+            values = checks.label_values("labels", layers[layers != 0]).tolist()
+            layers = layers.astype(np.min_scalar_type(max(values, default=0)), copy=False)
+            segments = [*map(Segment.unnamed, values)] if segments is None else segments
         return cls(**vars(grid.holding(layers.reshape(-1, *grid.shape))), segments=segments)
 
     @property

@@ -1,5 +1,6 @@
 """The frames of DICOM files, through pydicom: classic slices, enhanced multi-frame files and Siemens mosaics."""
 
+import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,7 +71,7 @@ def frames(data: Any, admit: Admit) -> Iterator[Plane]:
         axes = _numbers(source, "ImageOrientationPatient", count=6).reshape(2, 3)
         steps = axes * _numbers(source, "PixelSpacing", "ImagerPixelSpacing", count=2)[::-1, None]
         thickness = abs(float(_first(source, "SpacingBetweenSlices", "SliceThickness") or 1))
-        part = part_of(_first(source, "ComplexImageComponent", "FrameType", "ImageType"))
+        part = part_of(_first(source, "ComplexImageComponent", "FrameType", "ImageType")) or _ge_part(data)
         echo_time = float(_first(source, "EffectiveEchoTime", "EchoTime") or 0)
         keys = ("TemporalPositionIndex", "TemporalPositionIdentifier", "EchoNumbers", "InstanceNumber")
         order = (*np.hstack([_first(source, key) or 0 for key in (*keys, "DimensionIndexValues")]), number)
@@ -104,6 +105,13 @@ def _planes(data: Any, sources: list[list[Any]], admit: Admit) -> list[np.ndarra
     except (OSError, ValueError) as error:
         raise FormatError(f"{Path(data.filename).name} is cut short or damaged: {error}") from error
     return [(stored[..., n, :, :] * slope + offset).astype(np.float32) for n, (slope, offset) in enumerate(scales)]
+
+
+def _ge_part(data: Any) -> str:
+    """GE marks the parts of one series in a private tag only."""
+    with contextlib.suppress(KeyError, IndexError, TypeError):
+        return ("magnitude", "phase", "real", "imaginary")[data.get_private_item(0x43, 0x2F, "GEMS_PARM_01").value]
+    return ""
 
 
 def _mosaic(data: Any) -> Any:
