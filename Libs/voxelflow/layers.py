@@ -49,7 +49,8 @@ def flattened(stored: Iterable[Marks], shape: tuple[int, ...], dtype: DTypeLike,
     """One label map. Where segments overlap the smaller wins, and the values in `below` lose to all others."""
     layers, labels = list(stored), np.zeros(shape, dtype)
     if len(layers) > 1:
-        values, sizes = np.unique(np.concatenate([np.zeros(1, dtype), *(found for _, _, found in layers)]), return_counts=True)
+        marked = np.concatenate([np.zeros(1, dtype), *(found for _, _, found in layers)])
+        values, sizes = np.unique(marked, return_counts=True)
         sizes = np.where(values == 0, np.inf, sizes + np.isin(values, list(below)) * sizes.sum())
     for number, (box, where, found) in enumerate(layers):
         earlier = labels[box][where]
