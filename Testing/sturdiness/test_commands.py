@@ -13,9 +13,11 @@ import numpy as np
 import pytest
 import SimpleITK as sitk  # noqa: N813
 
+from support.files import write_segmentation
 from support.necks import neck
-from voxelflow.cli import label_maps
 from voxelflow.cli.main import main
+from voxelflow.io import Segment
+from voxelflow.runtime import core_count
 
 COMMANDS = {
     "segment": "image.nii seeds.seg.nrrd --channel second.mha -o out.nii --uncertainty out.mha --preview out.png",
@@ -48,8 +50,8 @@ def inputs(tmp_path_factory):
         grid = sitk.GetImageFromArray(volume)
         grid.SetSpacing(scan.spacing[::-1])
         sitk.WriteImage(grid, folder / name)
-    segments = [label_maps.Segment.unnamed(value) for value in (1, 2)]
-    label_maps.write_segmentation(volumes["drawn.nrrd"], segments, grid, folder / "seeds.seg.nrrd")
+    segments = [Segment.unnamed(value) for value in (1, 2)]
+    write_segmentation(volumes["drawn.nrrd"], segments, grid, folder / "seeds.seg.nrrd")
     return folder
 
 
@@ -118,10 +120,10 @@ def test_any_letters_may_be_in_a_path(command):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has names that are not Unicode")
-@pytest.mark.parametrize("name", ["image.nii", "out.nii"])
-def test_a_name_that_is_not_utf8_is_refused(name, capfd, monkeypatch):
-    shutil.copy("image.nii", "\udce4.nii")
-    monkeypatch.setitem(COMMANDS, "combine", COMMANDS["combine"].replace(name, "\udce4.nii"))
+@pytest.mark.parametrize("name", ["second.mha", "out.nii"])
+def test_a_name_that_is_not_utf8_is_kept_from_itk(name, capfd, monkeypatch):
+    shutil.copy("second.mha", "\udce4.mha")
+    monkeypatch.setitem(COMMANDS, "combine", COMMANDS["combine"].replace(name, "\udce4.mha"))
     assert "UTF-8" in refusal("combine", capfd)
 
 
@@ -151,8 +153,8 @@ def test_ctrl_c_keeps_the_earlier_results(command, moment, capfd, monkeypatch):
     for path, data in contents().items():
         if data and str(path).startswith("out"):
             path.write_text("earlier work")
-    owner, name = (sitk.ImageFileReader, "Execute") if moment == "reading" else (Path, "replace")
-    monkeypatch.setattr(owner, name, lambda *_: signal.default_int_handler(signal.SIGINT, None))
+    step = "voxelflow.io.images.require_memory" if moment == "reading" else "pathlib.Path.replace"
+    monkeypatch.setattr(step, lambda *_: signal.default_int_handler(signal.SIGINT, None))
     assert refusal(command, capfd, 130) == "voxelflow: interrupted"
 
 
@@ -178,6 +180,25 @@ def test_runs_at_once_may_share_their_output(command):
     assert not list(Path().rglob(".*"))
 
 
+@pytest.mark.parametrize(
+    ("groups", "files", "cores"),
+    [
+        ("0::/job", {"job/cpu.max": "max 100000", "cpu.max": "250000 100000"}, 3),
+        ("0::/", {"cpu.max": "20000 100000"}, 1),
+        ("3:cpu,cpuacct:/", {"cpu,cpuacct/cpu.cfs_quota_us": "400000", "cpu,cpuacct/cpu.cfs_period_us": "100000"}, 4),
+        ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 64),
+    ],
+)
+def test_the_thread_count_follows_a_containers_quota(groups, files, cores, tmp_path, monkeypatch):
+    for name, content in (files | {"own": groups}).items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(f"{content}\n")
+    monkeypatch.setattr("voxelflow.runtime.CGROUPS", tmp_path)
+    monkeypatch.setattr("voxelflow.runtime.OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    assert core_count() == cores
+
+
 def test_an_allocation_that_fails_inside_itk_is_named(capfd, monkeypatch):
-    monkeypatch.setattr(sitk, "GetImageFromArray", lambda _: sitk.Image([2**19] * 3, sitk.sitkUInt8))
+    monkeypatch.setattr(sitk, "GetArrayFromImage", lambda _: sitk.Image([2**19] * 3, sitk.sitkUInt8))
     assert "Too little memory" in refusal("combine", capfd)
