@@ -12,7 +12,7 @@ from support.slicer_scene import add_node, dice, follow, id_of, node_ids, paint
 from VoxelFlowSlicer.scene.nodes import singleton
 
 STROKE = np.zeros((40, 96, 96), bool)
-STROKE[19:22, 46:50, 73:77] = True  # in the background
+STROKE[19:22, 46:50, 85:89] = True  # in the background
 
 
 @pytest.fixture

@@ -11,7 +11,6 @@ import voxelflow
 from voxelflow.checks import real_array
 from voxelflow.cli import inputs, labelled, shell
 from voxelflow.io import Segments
-from voxelflow.names import name_key
 from voxelflow.runtime import running
 from voxelflow.segmentation.background import chosen_background
 from voxelflow.segmentation.result import Segmentation
@@ -30,8 +29,7 @@ def run(arguments: argparse.Namespace) -> list[dict[str, Any]]:
         mask = inputs.mask(arguments.mask, scan, runtime)
         model = _with_centres_in_3d(model) if scan.flat else model
         segments = labelled.styled(marks.segments, model)
-        keys = {each.value: name_key(each.name) for each in segments}
-        background = chosen_background(name_key(arguments.background), keys)
+        background = chosen_background(arguments.background, {each.value: each.name for each in segments})
         options = options.changed(background=background)
         with shell.progress_bar(quiet=arguments.quiet) as progress:
             result = (voxelflow.refine if refining else voxelflow.segment)(

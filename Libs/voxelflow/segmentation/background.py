@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from voxelflow.errors import InputError
+from voxelflow.names import name_key
 from voxelflow.options import SegmentOptions
 from voxelflow.solver.model import LabelModel
 
@@ -16,7 +17,7 @@ LEAST_ODDS, LEAST_LEAD = 0.5, 2.0
 
 
 def is_background_name(name: str | None) -> bool:
-    return (name or "").strip().casefold() in NAMES
+    return name_key(name or "") in NAMES
 
 
 def chosen_background(wanted: str, names: Mapping[int, str]) -> str | int:
@@ -25,7 +26,7 @@ def chosen_background(wanted: str, names: Mapping[int, str]) -> str | int:
         return next((value for value, name in names.items() if is_background_name(name)), wanted)
     if wanted in dict(SegmentOptions.declared())["background"].choices:
         return wanted
-    found = [value for value, name in names.items() if name.strip().casefold() == wanted.strip().casefold()]
+    found = [value for value, name in names.items() if name_key(name) == name_key(wanted)]
     found = found or [value for value in names if str(value) == wanted.strip()]
     if len(found) != 1:
         listed = ", ".join(f"{value} ({name})" for value, name in names.items())

@@ -43,8 +43,8 @@ class Weigher:
         adopters = np.full(len(strokes.marks), -1)
 
         def subject(members: Sequence[int]) -> Subject:
-            own = (~np.delete(plan.permits, members, 1).any(1))[strokes.marks] | np.isin(adopters, members)
-            others = (~plan.permits[:, members].any(1))[strokes.marks]
+            own = ~np.delete(plan.permits, members, 1).any(1).take(strokes.marks) | np.isin(adopters, members)
+            others = ~plan.permits[:, members].any(1).take(strokes.marks)
             parts = (each[:, which] for which in (own, others & ~own) for each in (strokes.voxels, values))
             return Subject(lambda at: self.picture.read(np.ix_(*at)), self.picture.limits, self.spacing, *parts)
 
@@ -110,8 +110,8 @@ def _adopters(strokes: Strokes, values: np.ndarray, plan: Plan, odds: Mapping[in
     """Per stroke voxel, a label or -1. A stroke on a group that no member has reached goes to the most alike."""
     adopters = np.full(len(strokes.marks), -1)
     for mark in set(range(len(strokes.values))).difference(plan.label_marks):
-        members = np.flatnonzero(plan.permits[mark])
-        if not odds.keys() >= set(members.tolist()):  # the background may take it
+        members = np.flatnonzero(plan.permits[mark]).tolist()
+        if not odds.keys() >= set(members):  # the background may take it
             continue
         on_group = np.flatnonzero(strokes.marks == mark)
         voxels = strokes.voxels[:, on_group]

@@ -38,7 +38,7 @@ class Odds:
 
     def within(self, box: Box) -> np.ndarray:
         """A copy on a box that holds this one."""
-        values = np.full(box_shape(box), RULED_OUT)
+        values = np.full(box_shape(box), RULED_OUT, np.float32)
         values[relative(self.box, box)] = self.values
         return values
 

@@ -19,7 +19,7 @@ class Picture:
         self.image, self.mask = image, mask
         self.limits = tuple(slice(0, size) for size in image.shape[1:]) if mask is None else bounding_box(mask)
         sides = [side.stop - side.start for side in self.limits]
-        stride = math.ceil((math.prod(sides) / SAMPLES) ** (1 / max(np.count_nonzero(np.greater(sides, 8)), 1)))
+        stride = math.ceil((math.prod(sides) / SAMPLES) ** (1 / max(sum(side > 8 for side in sides), 1)))
         self._sparse = tuple(slice(side.start, side.stop, stride) for side in self.limits)
         known = self.valid(self._sparse)
         self._channels = _informative(image)

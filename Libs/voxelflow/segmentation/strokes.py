@@ -101,7 +101,7 @@ def bounding_box(where: np.ndarray) -> Box:
 
 def working_box(voxels: np.ndarray, shape: tuple[int, ...], spacing: np.ndarray, margin: float) -> Box:
     """The strokes' box with some room. Strokes in one slice get as much depth as they have width."""
-    extent = box_shape(box_of(voxels)) * spacing
+    extent = spacing * box_shape(box_of(voxels))
     room = np.maximum(MARGIN_SHARE * extent, (np.median(extent) - extent) / 2 * (1 + 2 * MARGIN_SHARE))
     room = np.ceil(np.clip((room + margin) / spacing - 1e-6, LEAST_MARGIN_VOXELS, max(*shape, LEAST_MARGIN_VOXELS)))
     return padded(box_of(voxels), room, tuple(slice(0, size) for size in shape))

@@ -107,7 +107,7 @@ class OddsCosts(SeededCosts):
             for axis, (side, step) in enumerate(zip(part, grid.sides, strict=True)):
                 near = _any_per_tile(near, axis, side.start, step)
             tiles = tuple(slice(s.start // step, -(-s.stop // step)) for s, step in zip(part, grid.sides, strict=True))
-            self.candidates.reshape(*grid.counts, -1)[*tiles, label] = near
+            self.candidates.reshape(*grid.counts, -1)[..., label][tiles] = near
 
         runtime.map(mark, range(len(bias)))
         self.candidates[~self.candidates.any(1), self._floors.argmax()] = True

@@ -25,7 +25,7 @@ def first_box(subject: Subject) -> Box:
     box = _box((low + high) / 2, sides / subject.spacing, subject)
     if 2 * np.count_nonzero(inside(subject.others, box)) > min(subject.own.shape[1], 60):
         return box
-    volume = (box_shape(subject.limits) * subject.spacing).max()
+    volume = (subject.spacing * box_shape(subject.limits)).max()
     least = max(UNBOUNDED_VOXELS * subject.spacing.min(), UNBOUNDED_SHARE * volume)
     sides = np.maximum(sides, max(least, min(UNBOUNDED_LENGTHS * extent.max(), 2 * least)))
     return _box((low + high) / 2, sides / subject.spacing, subject)

@@ -57,9 +57,11 @@ class Search:
 
     def _look(self, subject: Subject, box: Box, before: Sighting | None, cells: int = CELLS) -> Sighting:
         seen = subject.own, subject.others[:, inside(subject.others, box)]
-        key = hashlib.sha256(b"".join([before.key + bytes([cells]) if before else b"", *(b"%d " % v.size + v.tobytes() for v in seen)]))
+        key = hashlib.sha256(
+            b"".join([before.key + bytes([cells]) if before else b"", *(b"%d " % v.size + v.tobytes() for v in seen)])
+        )
         if (sighting := self._recent.get(key.digest()) or self._earlier.get(key.digest())) is None:
-            view = View(subject, box, before and before.belief, cells)
+            view = View(subject, box, before.belief if before else None, cells)
             coefficients, is_background = network.answer(view.features)
             belief = view.belief(coefficients)
             log_odds = belief.log_odds(view.lattice, view.values)
@@ -73,7 +75,7 @@ class Search:
 def _cells_wanted(found: np.ndarray, view: View) -> int:
     if not found.any() or np.prod(np.maximum(np.divide(box_shape(view.box), CELLS), 1)) < COARSE**3:
         return CELLS
-    shares = resized(found, np.minimum(found.shape, CELLS)).astype(float)
+    shares = resized(found, [min(size, CELLS) for size in found.shape]).astype(float)
     emptiness = 1 - (shares * shares).sum() / shares.sum()
     return next((cells for least, cells in FINER_CELLS.items() if emptiness > least), CELLS)
 

@@ -14,7 +14,7 @@ Lattice = Sequence[np.ndarray]  # ascending indices along each axis
 CELLS = 32  # along each side of a box, whatever its size
 SAMPLES_PER_CELL = 2
 FEATURES = 16
-RULED_OUT = np.float32(-12)  # log-odds outside the box
+RULED_OUT = -12.0  # log-odds outside the box
 STROKE_SAMPLES = 4000
 
 
@@ -44,7 +44,7 @@ class Belief:
 
     def log_odds(self, lattice: Lattice, values: np.ndarray) -> np.ndarray:
         """At a lattice on which the image has these values."""
-        out = np.full(values.shape[1:], RULED_OUT)
+        out = np.full(values.shape[1:], RULED_OUT, np.float32)
         ends = (np.searchsorted(along, (side.start, side.stop)) for along, side in zip(lattice, self.box, strict=True))
         part = tuple(slice(*each) for each in ends)
         if out[part].size:
