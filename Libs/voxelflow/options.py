@@ -119,4 +119,4 @@ class SegmentOptions(SolverOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class RefineOptions(SegmentOptions):
-    distance: float = option(3.0, "No outline moves farther than this.", minimum=0.001, unit="mm")
+    distance: float = option(3.0, "No outline moves farther than this, or than one voxel.", minimum=0.001, unit="mm")

@@ -4,24 +4,35 @@ import numpy as np
 from scipy import ndimage
 
 
-def grow_from_seeds(image, seeds, *, spacing):
-    """Slicer's Grow from seeds: the ITK filter it calls, on the box it crops to."""
-    import itk
+class GrowFromSeeds:
+    """The ITK filter behind Slicer's effect, on the box it crops to. It goes on from its last result while it can."""
 
-    (tight,) = ndimage.find_objects((seeds > 0).astype(np.uint8))
-    margins = [max(3, int(0.2 * (side.stop - side.start))) for side in tight]
-    box = tuple(slice(max(0, side.start - m), side.stop + m) for side, m in zip(tight, margins, strict=True))
-    source = itk.image_from_array(np.ascontiguousarray(image[box], np.float32))
-    marks = itk.image_from_array(np.ascontiguousarray(seeds[box], np.uint8))
-    for volume in (source, marks):
-        volume.SetSpacing([float(step) for step in spacing[::-1]])
-    grow = itk.FastGrowCut[type(source), type(marks)].New()
-    grow.SetInput(source)
-    grow.SetSeedImage(marks)
-    grow.Update()
-    labels = np.zeros(seeds.shape, np.uint8)
-    labels[box] = itk.array_from_image(grow.GetOutput())
-    return labels
+    def __init__(self, image, spacing):
+        self.image, self.spacing, self.box, self.grow = image, spacing, None, None
+
+    def update(self, seeds):
+        import itk
+
+        def cropped(array, dtype):
+            volume = itk.image_from_array(np.ascontiguousarray(array[self.box], dtype))
+            volume.SetSpacing([float(step) for step in self.spacing[::-1]])
+            return volume
+
+        if self.box is None or np.count_nonzero(seeds[self.box]) != np.count_nonzero(seeds):
+            (tight,) = ndimage.find_objects((seeds > 0).astype(np.uint8))
+            margins = [max(3, int(0.2 * (side.stop - side.start))) for side in tight]
+            self.box = tuple(slice(max(0, s.start - m), s.stop + m) for s, m in zip(tight, margins, strict=True))
+            self.grow = itk.FastGrowCut[itk.Image[itk.F, 3], itk.Image[itk.UC, 3]].New()
+            self.grow.SetInput(cropped(self.image, np.float32))
+        self.grow.SetSeedImage(cropped(seeds, np.uint8))
+        self.grow.Update()
+        labels = np.zeros(seeds.shape, np.uint8)
+        labels[self.box] = itk.array_from_image(self.grow.GetOutput())
+        return labels
+
+
+def grow_from_seeds(image, seeds, *, spacing):
+    return GrowFromSeeds(image, spacing).update(seeds)
 
 
 def graph_cut(costs, smoothness):

@@ -1,6 +1,6 @@
 """Score the product beside its peers, on the same inputs in one run.
 
-Usage: score.py JOB --data FOLDER [--seed N] [--only TEXT] [--strokes KIND] [--peers-only]
+Usage: score.py JOB --data FOLDER [--seed N] [--only TEXT] [--strokes KIND] [--test] [--peers-only]
 Prints a row per case and, last, the summary as JSON. Every *_ratio is product over peer:
 below 1 is better. Times follow a warm-up, so they leave compilation out.
 """
@@ -26,7 +26,10 @@ def read(folder, *names):
 
 
 def cases(options, kind):
-    return [folder for folder in sorted((options.data / kind).iterdir()) if options.only in folder.name]
+    found = [folder for folder in sorted((options.data / kind).iterdir()) if options.only in folder.name]
+    if getattr(options, "test", False):
+        return [folder for folder in found if folder.name in (options.data / "test_cases.txt").read_text().split()]
+    return found
 
 
 def timed(function, *arguments, **keywords):
@@ -42,12 +45,17 @@ def mean_dice(labels, truth):
     return np.mean([dice(labels == n, truth == n) for n in range(1, truth.max() + 1)])
 
 
+def drawn(options, stored, truth, spacing):
+    if options.strokes == "stored":
+        return stored
+    return getattr(strokes, f"{options.strokes}_strokes")(truth, spacing, np.random.default_rng(options.seed))
+
+
 def seeded(options, product):
     """First result from the stored strokes, or from new ones."""
     for n, folder in enumerate(cases(options, "seeded")):
         image, seeds, truth, spacing = read(folder, "image", "seeds", "labels")
-        if options.strokes != "stored":
-            seeds = getattr(strokes, f"{options.strokes}_strokes")(truth, spacing, np.random.default_rng(options.seed))
+        seeds = drawn(options, seeds, truth, spacing)
         for _ in range(2 if n == 0 else 1):
             labels, seconds = timed(peers.grow_from_seeds, image, seeds, spacing=spacing)
             row = {"peer_error": 1 - mean_dice(labels, truth), "peer_time": seconds}
@@ -57,27 +65,31 @@ def seeded(options, product):
         yield folder.name, row
 
 
+def corrected(update, seeds, truth, spacing):
+    """The last seeds, every result's error, and the time of every update."""
+    labels = update(seeds)
+    errors, times = [1 - mean_dice(labels, truth)], []
+    for _ in range(CORRECTIONS):
+        seeds = strokes.correct(seeds, labels, truth, spacing)
+        labels, seconds = timed(update, seeds)
+        errors.append(1 - mean_dice(labels, truth))
+        times.append(seconds)
+    return seeds, errors, times
+
+
 def corrections(options, product):
-    """Error after ten corrective strokes; an update's time beside the peer's first, whole, run."""
+    """Error after ten corrective strokes, the most that one of them raised it, and the time of an update."""
     for folder in cases(options, "seeded"):
-        image, first, truth, spacing = read(folder, "image", "seeds", "labels")
-        seeds = first
-        for _ in range(CORRECTIONS):
-            seeds = strokes.correct(seeds, peers.grow_from_seeds(image, seeds, spacing=spacing), truth, spacing)
-        labels, seconds = timed(peers.grow_from_seeds, image, seeds, spacing=spacing)
-        row = {"peer_error": 1 - mean_dice(labels, truth), "peer_update": seconds}
+        image, stored, truth, spacing = read(folder, "image", "seeds", "labels")
+        first = drawn(options, stored, truth, spacing)
+        _, errors, times = corrected(peers.GrowFromSeeds(image, spacing).update, first, truth, spacing)
+        row = {"peer_error": errors[-1], "peer_update": np.median(times)}
         if product:
-            session, seeds, times = product.Session(image, spacing=spacing), first, []
+            session = product.Session(image, spacing=spacing)
+            seeds, errors, times = corrected(lambda marks, s=session: s.update(marks).labels, first, truth, spacing)
+            row |= {"error": errors[-1], "setback": max(0, *np.diff(errors))}
+            row |= {"update": np.median(times), "worst_update": max(times)}
             result = session.update(seeds)
-            for _ in range(CORRECTIONS):
-                seeds = strokes.correct(seeds, result.labels, truth, spacing)
-                result, seconds = timed(session.update, seeds)
-                times.append(seconds)
-            row |= {
-                "error": 1 - mean_dice(result.labels, truth),
-                "update": np.median(times),
-                "worst_update": max(times),
-            }
             fresh = product.segment(image, seeds, spacing=spacing).labels
             row["dice_with_fresh"] = min(dice(fresh == n, result.labels == n) for n in range(1, truth.max() + 1))
         yield folder.name, row
@@ -125,7 +137,8 @@ def main(*offered):
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", help="only cases whose name contains this")
-    parser.add_argument("--strokes", choices=("stored", "first", "loose"), default="stored", help="for `seeded`")
+    parser.add_argument("--strokes", choices=("stored", "first", "loose", "oblique"), default="stored")
+    parser.add_argument("--test", action="store_true", help="only the cases of test_cases.txt, which nothing is fitted on")
     parser.add_argument("--peers-only", action="store_true")
     options = parser.parse_args()
     product = None if options.peers_only else __import__("voxelflow")

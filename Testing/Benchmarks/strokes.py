@@ -75,6 +75,30 @@ def correct(seeds, result, truth, spacing):
     return seeds
 
 
+def oblique_strokes(truth, spacing, rng):
+    """Per label, two straight swipes in any direction of space, and two far away to one side. No training uses them."""
+    seeds, background = np.zeros(truth.shape, np.uint8), int(truth.max()) + 1
+    spacing, side = np.array(spacing), rng.normal(size=3)
+
+    def swipe(middle, length, where, value):
+        heading = rng.normal(size=3)
+        along = np.linspace(-0.5, 0.5, int(2 * length / min(spacing)) | 1)[:, None] * length
+        points = np.rint(middle + along * heading / np.linalg.norm(heading) / spacing).astype(int)
+        line = tuple(points.clip(0, np.subtract(truth.shape, 1)).T)
+        seeds[line] = np.where(where[line], value, seeds[line])
+
+    for label in range(1, background):
+        own = truth == label
+        core = ndimage.binary_erosion(own, np.ones((1, 3, 3)))
+        core = core if core.any() else own
+        voxels = np.argwhere(core)
+        size = (np.ptp(voxels, axis=0) * spacing).max() + max(spacing)
+        for middle in rng.choice(voxels, 2):
+            swipe(middle, size / 2, core, label)
+            swipe(middle + size * side / np.linalg.norm(side) / spacing, size, truth == 0, background)
+    return seeds
+
+
 def loose_strokes(truth, spacing, rng, brush=0):
     """A hastier hand: three slices per label, a brush of this radius, and bits of background up to 30 mm away."""
     seeds, background = np.zeros(truth.shape, np.uint8), int(truth.max()) + 1

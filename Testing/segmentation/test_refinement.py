@@ -21,12 +21,18 @@ def test_shifted_segments_snap_to_the_image(scene, plane):
 
 
 @pytest.mark.parametrize("distance", [0.4, 1.5, 3])
-def test_no_outline_moves_farther_than_the_distance(scene, distance):
+def test_no_outline_moves_farther_than_the_distance_or_one_voxel(scene, distance):
     shifted, spacing = np.roll(scene.truth, 5, 1), (2, 1, 0.5)
     refined = refine(scene.image, shifted, spacing=spacing, distance=distance).labels
     for value in range(3):
-        assert ndimage.distance_transform_edt(shifted != value, spacing)[refined == value].max() <= distance
-    assert (refined != shifted).any() == (distance > 0.5)
+        assert ndimage.distance_transform_edt(shifted != value, spacing)[refined == value].max() <= max(distance, 0.5)
+    assert (refined != shifted).any()
+
+
+def test_outlines_move_on_coarse_voxels_by_default(scene):
+    swollen = ndimage.binary_dilation(scene.truth == 1)
+    assert dice(swollen, scene.truth == 1) < 0.91
+    assert dice(refine(scene.image, swollen, spacing=(5, 5, 5)).labels == 1, scene.truth == 1) > 0.96
 
 
 def test_small_pieces_and_masked_voxels_stay(scene):

@@ -23,7 +23,7 @@ def test_strokes_in_one_slice_find_both_organs(scene):
     assert (result.background, result.hints, result.converged) == (BACKGROUND, (), True)
 
 
-def test_a_scan_larger_than_the_coarse_grid_gets_outlines_at_full_resolution():
+def test_a_large_structure_gets_outlines_at_full_resolution():
     scene = two_organs(scale=3)
     assert scene.worst_dice(segment(scene.image, scene.seeds).labels) > 0.985
 
@@ -165,12 +165,6 @@ def test_one_label_fills_a_mask_that_holds_no_edge(scene):
     assert np.array_equal(segment(np.ones(mask.shape), scene.seeds == 1, mask=mask).labels, mask)
 
 
-def test_several_labels_without_a_background_get_a_hint_and_a_remedy(scene):
-    seeds = scene.seeds * (scene.seeds != BACKGROUND)
-    assert "background" in segment(scene.image, seeds).hints[0]
-    assert scene.worst_dice(segment(scene.image, seeds, background="implicit").labels) > 0.95
-
-
 def test_one_label_in_a_snug_mask_stops_at_its_own_edge(scene):
     mask = ndimage.binary_dilation(scene.truth == 1, iterations=3)
     mask[:12] = False
@@ -184,14 +178,17 @@ def test_a_large_mask_costs_no_detail_and_is_covered(scene):
     assert np.array_equal(labels, np.where(unmasked, unmasked, BACKGROUND) * mask)
 
 
-def test_a_structure_that_leaves_the_region_gets_a_hint_or_with_a_mask_is_followed():
+def test_no_box_cuts_off_a_long_structure():
     k, j, i = np.indices((400, 44, 44))
     tube, seeds = np.hypot(j - 22, i - 22) < 8, np.zeros(k.shape, np.uint8)
     seeds[20, 22, 18:27] = 1
     frame(seeds, 20)
-    image = tube + np.random.default_rng(0).normal(0, 0.05, k.shape)
-    assert "border of the working region" in segment(image, seeds).hints[0]
-    assert dice(segment(image, seeds, mask=k >= 0).labels == 1, tube) > 0.9
+    assert dice(segment(tube + np.random.default_rng(0).normal(0, 0.05, k.shape), seeds).labels == 1, tube) > 0.9
+
+
+def test_a_gray_image_saved_as_rgb_gives_the_same_labels(scene, labels):
+    rgba = np.stack([scene.image] * 3 + [np.full_like(scene.image, 255)], -1)
+    assert np.array_equal(segment(rgba, scene.seeds, channel_axis=-1).labels, labels)
 
 
 def test_strokes_that_cannot_take_part_get_a_hint(scene):
@@ -228,7 +225,8 @@ def test_smoothness_shortens_outlines_overall_and_per_label():
     assert outline(one_smooth == 1) < outline(usual == 1)
     assert dice(one_smooth == 2, usual == 2) > 0.98
     grouped = segment(scene.image, scene.seeds, groups=[Group([1, 2], 5)]).labels
-    assert outline(np.isin(grouped, [1, 2])) < outline(np.isin(usual, [1, 2]))
+    loosely = segment(scene.image, scene.seeds, groups=[Group([1, 2], 0)]).labels
+    assert outline(np.isin(grouped, [1, 2])) < outline(np.isin(loosely, [1, 2]))
 
 
 @pytest.mark.parametrize("data_term", ["adaptive", "histogram"])
@@ -247,12 +245,14 @@ def test_baxters_terms_label_by_brightness_alone(scene):
     assert dice(result.labels == 1, (scene.truth == 1) | far_away) > 0.98
 
 
-def test_a_hundred_labels():
-    j, i = np.indices((120, 120))
-    truth = 1 + j // 12 * 10 + i // 12
+@pytest.mark.parametrize("count", [10, 254])
+def test_many_labels_do_as_well_as_few(count):
+    j, i = np.indices((12 * (count // 16 + 1), 192))
+    truth = (1 + j // 12 * 16 + i // 12).clip(0, count)
+    squares = truth < count
     image = (j // 12 % 2 * 2 + i // 12 % 2) + np.random.default_rng(0).normal(0, 0.1, truth.shape)
     seeds = truth * (j % 12 == 6) * (abs(i % 12 - 6) < 3)
-    assert (segment(image, seeds).labels == truth).mean() > 0.97
+    assert (segment(image, seeds).labels == truth)[squares].mean() > 0.97
 
 
 def test_progress_rises_to_one_and_cancel_stops(scene):

@@ -3,6 +3,7 @@ import pytest
 
 from support.scenes import BACKGROUND, ball, two_organs
 from voxelflow import Cancelled, Group, InputError, Label, LabelModel, Session, segment
+from voxelflow.segmentation.prior import network
 
 
 @pytest.fixture(scope="module")
@@ -46,14 +47,15 @@ def test_every_setting_takes_effect_and_stays(scene):
     assert session.update(scene.seeds, mask=None).labels[18, 0, 0]
 
 
-def test_a_stroke_recomputes_only_its_own_labels_image_distances(scene, monkeypatch):
-    session, seeds, sources = Session(scene.image), scene.seeds.copy(), []
+def test_a_stroke_costs_only_the_looks_that_can_see_it(scene, monkeypatch):
+    image, seeds = (np.pad(volume, ((0, 0), (0, 0), (0, 300)), "edge") for volume in scene[:2])
+    session, looks, answer = Session(image, background=BACKGROUND), [], network.answer
+    monkeypatch.setattr(network, "answer", lambda features: looks.append(1) or answer(features))
     session.update(seeds)
-    measure = paths.geodesic_distance
-    monkeypatch.setattr(paths, "geodesic_distance", lambda *given: sources.append(len(given[1])) or measure(*given))
-    seeds[18, 5, 10:20] = BACKGROUND
+    fresh = len(looks)
+    seeds[18, 5, 350:360] = BACKGROUND
     session.update(seeds)
-    assert [sources.count(np.count_nonzero(seeds == value)) for value in (1, 2, BACKGROUND)] == [1, 1, 4]
+    assert len(looks) == fresh > 0
 
 
 def test_a_failed_or_cancelled_update_leaves_the_session_as_it_was(scene):

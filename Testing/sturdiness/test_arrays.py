@@ -14,7 +14,6 @@ import voxelflow
 from support.necks import neck
 from support.phase_scenes import wrap
 from voxelflow import Group, InputError
-from voxelflow.segmentation import region
 
 SEEDS = range(16)
 # Tiles have sides of 8 and 16 in a volume, 32 in a slice and 1024 in a line.
@@ -236,9 +235,7 @@ FUNCTIONS = (
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("function", FUNCTIONS)
-def test_any_grid_works_and_storage_does_not_matter(function, seed, monkeypatch):
-    if seed % 2:
-        monkeypatch.setattr(region, "COARSE_VOXELS", 100)  # small grids take the path of large ones
+def test_any_grid_works_and_storage_does_not_matter(function, seed):
     storage = np.random.default_rng([seed, 1])
     plain = function(np.random.default_rng(seed), lambda array: array)
     found = function(np.random.default_rng(seed), lambda array: disguised(storage, array))

@@ -92,8 +92,8 @@ def train(number, options, network, scans, counter):
 def main():
     parser = argparse.ArgumentParser(prog="python -m stroke_prior", description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder of public scans")
-    parser.add_argument("--steps", type=int, default=20_000, help="stop at this step, counted from the very first")
-    parser.add_argument("--settle", type=int, default=6000, help="the rate falls to zero over this many last steps")
+    parser.add_argument("--steps", type=int, default=15_500, help="stop at this step, counted from the very first")
+    parser.add_argument("--settle", type=int, default=10_000, help="the rate falls to zero over this many last steps")
     parser.add_argument("--checkpoint", type=Path, default=Path("build/stroke_prior.pt"), help="resumed if present")
     parser.add_argument("--output", type=Path, default=SHIPPED)
     parser.add_argument("--leave-out", nargs="*", default=[], help="cases to keep for validation")

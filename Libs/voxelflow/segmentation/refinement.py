@@ -56,9 +56,10 @@ def refine(
         stand_in = next(value for value in itertools.count(1) if value not in taken)  # seeds cannot hold 0
         model = dataclasses.replace(model, labels=[*model.labels, dataclasses.replace(model.label(0), value=stand_in)])
         seeds = np.zeros(shape, np.min_scalar_type(max(stand_in, int(values[-1]))))
+        distance = max(settings.distance, 1.001 * steps.min())  # less could move nothing
 
         def survey(value: int) -> tuple[Box, np.ndarray]:
-            box, core, reach = _core_and_reach(original == value, original != 0, steps, settings.distance)
+            box, core, reach = _core_and_reach(original == value, original != 0, steps, distance)
             seeds[box][core] = value or stand_in
             return box, reach
 

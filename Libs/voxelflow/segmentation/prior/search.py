@@ -11,7 +11,9 @@ from voxelflow.segmentation.prior import framing, network
 from voxelflow.segmentation.prior.view import CELLS, Belief, Subject, View
 from voxelflow.segmentation.strokes import Box, bounding_box, box_shape, inside
 
-MOST_LOOKS = 6
+USUAL_LOOKS, MOST_LOOKS = 6, 14
+# A structure this much longer than wide is followed while each look finds more of it. A compact one would creep.
+SLENDER, GROWING = 4, 1.05
 # A structure whose cells are on average this much less than full gets a last look with more cells.
 FINER_CELLS = {0.5: 64, 0.3: 48}
 COARSE = 1.4  # voxels along a cell's side, below which more cells show nothing new
@@ -28,6 +30,7 @@ class Sighting:
     next_box: Box
     plausible: Box | None
     cells_wanted: int
+    voxels: float  # about how many were found
 
 
 class Search:
@@ -45,10 +48,12 @@ class Search:
 
     def find(self, subject: Subject, check_cancelled: Callable[[], None]) -> Sighting:
         sighting = self.glance(subject)
-        for _ in range(MOST_LOOKS - 1):
+        for looks in range(2, MOST_LOOKS + 1):
             check_cancelled()
-            sighting = self._look(subject, sighting.next_box, sighting)
-            if framing.fits(sighting.belief.box, sighting.next_box):
+            before, sighting = sighting, self._look(subject, sighting.next_box, sighting)
+            framed = looks >= USUAL_LOOKS or framing.fits(sighting.belief.box, sighting.next_box)
+            _, width, length = np.sort(box_shape(sighting.plausible or sighting.belief.box) * subject.spacing)
+            if framed and not (length > SLENDER * width and sighting.voxels > GROWING * before.voxels):
                 break
         if sighting.cells_wanted > CELLS:
             check_cancelled()
@@ -67,7 +72,8 @@ class Search:
             log_odds = belief.log_odds(view.lattice, view.values)
             next_box = framing.next_box(subject, box, log_odds)
             plausible, wanted = _around(log_odds > PLAUSIBLE, view), _cells_wanted(log_odds > 0, view)
-            sighting = Sighting(key.digest(), belief, is_background, next_box, plausible, wanted)
+            voxels = float(np.mean(log_odds > 0) * np.prod(box_shape(box)))
+            sighting = Sighting(key.digest(), belief, is_background, next_box, plausible, wanted, voxels)
         self._recent[sighting.key] = sighting
         return sighting
 
