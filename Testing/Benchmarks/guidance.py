@@ -9,35 +9,36 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
+import score
 import strokes
 import voxelflow
 from score import mean_dice, read
 from voxelflow import Group
 
-# Stars converge slowly on the histogram term, which wants labels everywhere.
-TERMS = ({}, {"data_term": "histogram", "max_iterations": 150})
+TERMS = ({}, {"data_term": "histogram", "max_iterations": 150})  # stars converge slowly on the histogram term
+STAR = {"straight star": [Group([1], star="straight")]}
 SHAPES = {
-    "cord_9418": {"cord as a group": [Group([1, 2], 3)], "geodesic star on the cord": [Group([1, 2], star="geodesic")]},
-    "aorta_dissection_cta": {
-        "aorta as a group": [Group([1, 2], 3)],
-        "geodesic stars on the lumens": [Group([1], star="geodesic"), Group([2], star="geodesic")],
-    },
-    "brain_lesion": {"straight star": [Group([1], star="straight")], "geodesic star": [Group([1], star="geodesic")]},
-    "breast_lesion": {"straight star": [Group([1], star="straight")], "geodesic star": [Group([1], star="geodesic")]},
+    "cord_9418": {"cord as a group": [Group([1, 2])]},
+    "aorta_dissection_cta": {"aorta as a group": [Group([1, 2])]},
+    "vertebra_ct": {"spine as a group": [Group([1, 2, 3])]},
+    "brain_lesion": STAR,
+    "breast_lesion": STAR,
+    "lung_tumour_1": STAR,
 }
+DRAWS = 3
 
 
 def shapes(cases):
-    """Groups and star shapes, on the default data term and on the thesis's."""
+    """Groups and star shapes with loose strokes, on the default data term and on the thesis's."""
     for folder in (folder for folder in cases if folder.name in SHAPES):
-        image, seeds, truth, spacing = read(folder, "image", "seeds", "labels")
+        image, truth, spacing = read(folder, "image", "labels")
+        draws = [strokes.loose_strokes(truth, spacing, np.random.default_rng(seed)) for seed in range(DRAWS)]
         for name, groups in {"plain": [], **SHAPES[folder.name]}.items():
-            results = (voxelflow.segment(image, seeds, spacing=spacing, groups=groups, **options) for options in TERMS)
-            print(
-                f"{folder.name:22} {name:30}",
-                *(f"{1 - mean_dice(result.labels, truth):.3f}" for result in results),
-                flush=True,
-            )
+            errors = []
+            for options in TERMS:
+                session = voxelflow.Session(image, spacing=spacing, groups=groups, **options)
+                errors.append(np.mean([1 - mean_dice(session.update(seeds).labels, truth) for seeds in draws]))
+            print(f"{folder.name:22} {name:30}", *(f"{error:.3f}" for error in errors), flush=True)
 
 
 def uncertainty(cases):
@@ -97,8 +98,10 @@ if __name__ == "__main__":
     jobs = {job.__name__: job for job in (shapes, uncertainty, refinement, one_label)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--test", action="store_true", help="only the cases that nothing is fitted on")
     parser.add_argument("jobs", nargs="*", help=", ".join(jobs))
+    parser.set_defaults(only="")
     arguments = parser.parse_args()
     for name in arguments.jobs or jobs:
         print(jobs[name].__doc__)
-        jobs[name](sorted((arguments.data / "seeded").iterdir()))
+        jobs[name](score.cases(arguments, "seeded"))

@@ -138,7 +138,9 @@ def main(*offered):
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", help="only cases whose name contains this")
     parser.add_argument("--strokes", choices=("stored", "first", "loose", "oblique"), default="stored")
-    parser.add_argument("--test", action="store_true", help="only the cases of test_cases.txt, which nothing is fitted on")
+    parser.add_argument(
+        "--test", action="store_true", help="only the cases of test_cases.txt, which nothing is fitted on"
+    )
     parser.add_argument("--peers-only", action="store_true")
     options = parser.parse_args()
     product = None if options.peers_only else __import__("voxelflow")

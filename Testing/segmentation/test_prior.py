@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 import torch
-from stroke_prior.model import Network
 
+from stroke_prior.model import Network
 from voxelflow.segmentation.prior import network
 from voxelflow.segmentation.prior.view import FEATURES
 

@@ -1,5 +1,7 @@
 """Strokes in many hands: on any axis, with any brush, and with background near, far, on one side or absent."""
 
+import itertools
+
 import numpy as np
 from scipy import ndimage
 from skimage.morphology import skeletonize
@@ -57,7 +59,7 @@ def inner(rng, kind, region, spacing):
             stroke |= brushed(points[:1], radius, region.shape, spacing)
         return stroke & region
     if len(points) > 1:
-        points = np.vstack([np.linspace(a, b, 2 + abs(a - b).max()) for a, b in zip(points, points[1:], strict=False)])
+        points = np.vstack([np.linspace(a, b, 2 + abs(a - b).max()) for a, b in itertools.pairwise(points)])
     stroke = brushed(points, radius, region.shape, spacing)
     return stroke & (depth >= min(rng.uniform(0, 0.3) * depth.max(), depth[stroke].max())) & region
 

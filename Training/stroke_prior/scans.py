@@ -3,7 +3,7 @@
 import json
 
 import numpy as np
-import SimpleITK as sitk
+import SimpleITK as sitk  # noqa: N813
 import torch
 from scipy import ndimage
 from scipy.spatial.transform import Rotation

@@ -25,7 +25,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def parser() -> argparse.ArgumentParser:
-    top = _Parser(prog="voxelflow", description="Training-free segmentation by continuous max-flow.")
+    top = _Parser(prog="voxelflow", description="Segmentation by continuous max-flow.")
     top.add_argument("--version", action="version", version=__version__)
     commands = top.add_subparsers(dest="command", required=True)
     for family in pkgutil.iter_modules(families.__path__):
