@@ -115,8 +115,8 @@ class LivePreview:
             self._paused = computation.segmentation.GetID(), segments_stamp(computation.segmentation)
 
     def can_reopen(self, editor_node: Node) -> bool:
-        segmentation = editor_node and editor_node.GetSegmentationNode()
-        return not self.active and self._applied is not None and self._applied.segmentation is segmentation
+        segmentation, applied = editor_node and editor_node.GetSegmentationNode(), self._applied
+        return not self.active and applied is not None and applied.segmentation is segmentation and applied.stands
 
     def reopen(self, save_state: Callable[[], object]) -> None:
         """Put back what the last Apply started from."""
@@ -130,7 +130,6 @@ class LivePreview:
         def write(edit: Edit) -> None:
             self.cancel()
             self._applied = Applied(edit, save_state)
-            self.message = _("Applied. Undo takes it back.")
             if self.preview.in_3d:
                 edit.segmentation.CreateClosedSurfaceRepresentation()
 

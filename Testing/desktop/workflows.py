@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import qt
 import slicer
+
 from hands import (
     VIEWS,
     background,
@@ -80,7 +81,7 @@ def test_every_view_follows_a_stroke_and_apply_is_one_undo_step():
     look_at(CORE)
     wait(lambda: offers("Back to strokes", bar()) and is_red("Red", CORE) and is_gray("Red", OUTSIDE), "the result")
     press(qt.Qt.Key_Z, CONTROL)
-    wait(lambda: is_gray("Red", CORE), "undo")
+    wait(lambda: is_gray("Red", CORE) and not offers("Back to strokes", bar()), "undo")
     press(qt.Qt.Key_Y)
     wait(lambda: is_red("Red", CORE) and is_gray("Red", OUTSIDE), "redo, with the background hidden")
     click("Back to strokes", bar())
@@ -153,7 +154,7 @@ def test_a_hidden_background_still_counts_and_uncertainty_goes_with_the_preview(
     assert is_gray("Red", OUTSIDE)
     plain = picture(view("Red"))
     click("Show uncertainty")
-    wait(lambda: (picture(view("Red")) != plain).any(), "the overlay")
+    wait(lambda: not np.array_equal(picture(view("Red")), plain), "the overlay")
     click("Cancel")
     assert not slicer.util.getNodes("Uncertainty")
     click("Show uncertainty")
@@ -163,7 +164,8 @@ def test_a_scene_saved_or_closed_during_a_preview_keeps_no_trace_of_it():
     with_effect("VoxelFlowTumour", "Max-flow")
     previewed()
     with tempfile.TemporaryDirectory() as folder:
-        assert slicer.util.saveScene(path := str(Path(folder, "scene.mrb")))
+        path = str(Path(folder, "scene.mrb"))
+        assert slicer.util.saveScene(path)
         slicer.mrmlScene.Clear(0)
         rest()
         assert "Stopped" not in text()

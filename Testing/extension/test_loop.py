@@ -136,6 +136,18 @@ def test_the_status_bar_applies_while_painting_and_goes_back_to_the_strokes(user
     assert user.live.current
 
 
+def test_an_undone_apply_offers_no_way_back_that_would_take_new_strokes_out(user, desktop):
+    user.click("Initialize")
+    user.settle()
+    user.click("Apply")
+    user.editor.undo()
+    desktop.wait(lambda: not user.offers("Back to strokes"), 5)
+    assert "Applied" not in user.text()
+    user.editor.redo()
+    desktop.wait(lambda: user.offers("Back to strokes"), 5)
+    assert "Applied" in user.text()
+
+
 def test_refining_draws_new_outlines_unlike_the_old(user, case):
     for text in ("Refine existing segments", "Initialize"):
         user.click(text)

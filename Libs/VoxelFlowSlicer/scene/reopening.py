@@ -1,13 +1,17 @@
 """Taking an applied result out of its segments again, while keeping what the user has painted since."""
 
+import time
 from collections.abc import Callable
 
 import numpy as np
 import slicer
+import vtk
 
 from VoxelFlowSlicer.scene.edit import Edit, Writer, show_background
 from VoxelFlowSlicer.scene.grid import Node
-from VoxelFlowSlicer.scene.segments import read_union, segment_ids
+from VoxelFlowSlicer.scene.segments import read_union, segment_ids, segment_of
+
+APPLIED_TAG = "VoxelFlow.Applied"
 
 
 class Snapshot:
@@ -27,7 +31,16 @@ class Applied:
         self.segmentation, self._grid, self._background = edit.segmentation, edit.grid, edit.background
         self._before = Snapshot(self.segmentation)
         edit.apply(save_state)
-        self._after = Snapshot(self.segmentation)
+        self._after, self._token = Snapshot(self.segmentation), str(time.time_ns())
+        for each in edit.values.keys() & segment_ids(self.segmentation):
+            segment_of(self.segmentation, each).SetTag(APPLIED_TAG, self._token)
+
+    @property
+    def stands(self) -> bool:
+        """False while it is undone: undo and redo restore the segments' tags."""
+        node, found = self.segmentation, vtk.reference("")
+        present = (segment_of(node, each) for each in segment_ids(node))
+        return any(segment.GetTag(APPLIED_TAG, found) and found.get() == self._token for segment in present)
 
     def reopen(self, save_state: Callable[[], object]) -> None:
         """One undo step."""

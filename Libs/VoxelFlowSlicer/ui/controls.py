@@ -131,7 +131,8 @@ class PreviewControls(WorkerControls):
             button.enabled = usable
         if live.progress is None and live.edit is not None and not (live.auto_update or live.current):
             return State(None, _("The preview is out of date. Press Update."))
-        idle = live.kind.advice() if live.progress is None else _("Computing…")
+        at_rest = _("Applied. Undo takes it back.") if can_reopen else live.kind.advice()
+        idle = at_rest if live.progress is None else _("Computing…")
         return State(live.progress, live.message or idle, live.edit.places if live.edit else {})
 
 
