@@ -10,7 +10,7 @@ BENCH := $(SOURCES) $(BIN)/python Testing/Benchmarks
 # What the wheels of Qt and VTK load from the system, even offscreen.
 DEBIAN := fonts-dejavu-core libdbus-1-3 libegl1 libfontconfig1 libgl1 libglib2.0-0 libxkbcommon0
 
-.PHONY: demo test lint benchmarks extension prior smoke pictures system-libraries
+.PHONY: demo test lint benchmarks extension prior smoke pictures icons system-libraries
 
 demo: .venv/base
 	$(BIN)/python docs/demo.py build/demo
@@ -47,6 +47,9 @@ smoke:
 
 pictures:
 	$(DESKTOP) "$(CURDIR)/Testing/desktop/pictures.py"
+
+icons: .venv/test
+	$(SOURCES) $(BIN)/python Packaging/icons.py
 
 system-libraries: .venv/test
 	@$(BIN)/python -c "import slicer, PySide6.QtWidgets" 2>/dev/null && [ -d /usr/share/fonts -o ! -f /etc/debian_version ] || \
