@@ -9,7 +9,7 @@ import slicer
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.ui.widgets import Widget
 
-SIZE = (900, 640)
+SIZE = (1240, 640)  # as wide as the screenshots
 
 
 def folder() -> Path:
