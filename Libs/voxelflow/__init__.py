@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from voxelflow.options import RefineOptions, SegmentOptions, SolverOptions
     from voxelflow.phase.api import filter_phase
     from voxelflow.phase.options import PhaseOptions
-    from voxelflow.segmentation.model_file import load_model, save_model
     from voxelflow.segmentation.refinement import refine
     from voxelflow.segmentation.result import Segmentation
     from voxelflow.segmentation.session import Session, segment
@@ -30,6 +29,7 @@ if TYPE_CHECKING:
     from voxelflow.slices.validation import check_interpolation
     from voxelflow.solver.api import solve
     from voxelflow.solver.model import Group, Label, LabelModel, Smoothness
+    from voxelflow.solver.model_file import load_model, save_model
     from voxelflow.solver.problem import Solution
 
 __version__ = "0.1.0"
@@ -48,7 +48,7 @@ _MODULES = {
     "options": ("RefineOptions", "SegmentOptions", "SolverOptions"),
     "phase.api": ("filter_phase",),
     "phase.options": ("PhaseOptions",),
-    "segmentation.model_file": ("load_model", "save_model"),
+    "solver.model_file": ("load_model", "save_model"),
     "segmentation.refinement": ("refine",),
     "segmentation.result": ("Segmentation",),
     "segmentation.session": ("Session", "segment"),

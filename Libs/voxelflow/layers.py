@@ -8,15 +8,16 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 import voxelflow
+from voxelflow.imaging.boxes import Box
 
 if TYPE_CHECKING:
-    from voxelflow.runtime import Progress
+    from voxelflow.compute.runtime import Progress
     from voxelflow.slices.filling.api import Filling
 
-Marks = tuple[tuple[slice, ...], np.ndarray, np.ndarray]  # a box, which voxels in it are marked, and their values
+Marks = tuple[Box, np.ndarray, np.ndarray]  # a box, which voxels in it are marked, and their values
 
 
-def renumbered(box: tuple[slice, ...], stored: np.ndarray, values: Mapping[int, int]) -> Marks:
+def renumbered(box: Box, stored: np.ndarray, values: Mapping[int, int]) -> Marks:
     """A stored layer with new `values` for its own. Those not listed become 0."""
     where = stored != 0
     marked = stored[where]

@@ -10,7 +10,7 @@ from MaxFlowSegLib.models import label_model
 from MaxFlowSegLib.settings import Settings, center_of, channels_of, roi_of
 from voxelflow.errors import InputError
 from voxelflow.options import RefineOptions, SegmentOptions
-from voxelflow.segmentation.model_file import model_to_json
+from voxelflow.solver.model_file import model_to_json
 from VoxelFlowSlicer.computation import Computation, Started
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.scene import markups, segments

@@ -11,7 +11,7 @@ from MaxFlowSegLib.automatic.logic import AutomaticLogic
 from MaxFlowSegLib.computation import MaxFlow
 from MaxFlowSegLib.presets import presets
 from voxelflow.errors import InputError
-from voxelflow.segmentation.model_file import load_model, save_model
+from voxelflow.solver.model_file import load_model, save_model
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.logic import apply_edit, console_computation, find_segments, listed
 from VoxelFlowSlicer.oneshot import Progress

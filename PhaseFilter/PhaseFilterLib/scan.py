@@ -9,12 +9,14 @@ import numpy as np
 from PhaseFilterLib.loading import OWN_MAGNITUDE
 from PhaseFilterLib.series import EVERYWHERE, Series
 from voxelflow.errors import InputError
+from voxelflow.imaging.axes import slice_axis
+from voxelflow.imaging.boxes import Box
 from voxelflow.phase.encoding import TURN, Encoding, recognise
-from voxelflow.phase.options import MAPS, PhaseOptions, slice_axis
+from voxelflow.phase.options import MAPS, PhaseOptions
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.logic import listed
 from VoxelFlowSlicer.scene import segments
-from VoxelFlowSlicer.scene.grid import Box, Node, Placed, transform_stamp
+from VoxelFlowSlicer.scene.grid import Node, Placed, transform_stamp
 from VoxelFlowSlicer.scene.nodes import require_segmentation
 from VoxelFlowSlicer.worker.client import Job, Worker
 

@@ -7,10 +7,11 @@ import numpy as np
 
 from PhaseFilterLib.settings import Origin
 from voxelflow.errors import InputError
+from voxelflow.imaging.boxes import Box
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.logic import listed
 from VoxelFlowSlicer.scene import sequences, volumes
-from VoxelFlowSlicer.scene.grid import Box, Grid, Node, matrix_from, transform_stamp, voxels_of
+from VoxelFlowSlicer.scene.grid import Grid, Node, matrix_from, transform_stamp, voxels_of
 from VoxelFlowSlicer.scene.nodes import is_in_scene
 
 VOLUME = "vtkMRMLScalarVolumeNode"

@@ -9,11 +9,12 @@ import slicer
 
 from SliceInterpLib.settings import FillSettings
 from voxelflow.errors import InputError
+from voxelflow.imaging.boxes import bounding_box
 from VoxelFlowSlicer.computation import Computation, Started
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.scene import segments
 from VoxelFlowSlicer.scene.edit import Edit
-from VoxelFlowSlicer.scene.grid import Grid, bounding_box
+from VoxelFlowSlicer.scene.grid import Grid
 from VoxelFlowSlicer.scene.masking import intersection, require_editable
 from VoxelFlowSlicer.scene.volumes import worker_image
 from VoxelFlowSlicer.worker.client import Worker

@@ -10,7 +10,7 @@ import slicer
 from SliceInterpLib.acquisition import real_positions
 from SliceInterpLib.settings import InterpolateSettings
 from voxelflow.errors import InputError
-from voxelflow.slices.plan import axis_of
+from voxelflow.imaging.axes import axis_of
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.oneshot import OneShot
 from VoxelFlowSlicer.scene import segments, volumes

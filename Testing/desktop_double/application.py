@@ -16,7 +16,6 @@ from desktop_double.api import DESKTOP, members
 from desktop_double.proxy import SLOT_ERRORS, ClassProxy, Imitation, qt_module, wrap
 from support.slicer_scene import application_logic, scratch
 
-
 PATIENCE = int(os.environ.get("VOXELFLOW_PATIENCE", "180"))  # seconds
 
 

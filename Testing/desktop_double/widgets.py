@@ -3,7 +3,7 @@
 import types
 
 import slicer
-from PySide6 import QtCore, QtGui, QtWidgets
+from PySide6 import QtCore, QtWidgets
 
 from desktop_double.proxy import Imitation
 

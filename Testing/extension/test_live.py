@@ -9,7 +9,7 @@ import slicer
 
 from MaxFlowSegLib.computation import MaxFlow
 from support.slicer_scene import add_node, dice, editor_logic, follow, id_of, node_ids, paint, voxels
-from voxelflow.segmentation.model_file import model_from_json
+from voxelflow.solver.model_file import model_from_json
 from VoxelFlowSlicer.errors import WorkerError
 from VoxelFlowSlicer.live import LivePreview
 

@@ -8,10 +8,10 @@ from scipy import integrate
 
 from support.phase_scenes import noise, wrap
 from voxelflow import PhaseOptions
+from voxelflow.compute.runtime import running
 from voxelflow.phase import cyclic, cylinder, phasors
 from voxelflow.phase.comparison import unwrapped
 from voxelflow.phase.smoothing import smooth, smooth_along
-from voxelflow.runtime import running
 from voxelflow.solver import reference
 
 

@@ -26,12 +26,9 @@ def gpu(monkeypatch):
     from voxelflow.slices.cuda import CudaProcessor
 
     device = HostDevice(backwards=True)
-    monkeypatch.setattr("voxelflow.solver.cuda.CupyDevice", lambda: device)
+    monkeypatch.setattr("voxelflow.compute.cuda.GPU", device)
     monkeypatch.setattr(CudaProcessor, "xp", np)
-    monkeypatch.setattr(CudaProcessor, "download", staticmethod(np.array))
-    monkeypatch.setattr(
-        CudaProcessor, "launch", lambda _, kernel, blocks, given: device.launch(kernel, blocks, 7, given)
-    )
+    monkeypatch.setattr("voxelflow.slices.cuda.THREADS", 7)
     yield device
     devices.probe_gpu.cache_clear()
     solver_devices.probe_gpu.cache_clear()

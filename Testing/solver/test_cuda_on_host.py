@@ -19,7 +19,7 @@ def gpu(monkeypatch):
     from support.host_cuda import HostDevice
 
     device = HostDevice()
-    monkeypatch.setattr("voxelflow.solver.cuda.CupyDevice", lambda: device)
+    monkeypatch.setattr("voxelflow.compute.cuda.GPU", device)
     devices.probe_gpu.cache_clear()
     yield device
     devices.probe_gpu.cache_clear()

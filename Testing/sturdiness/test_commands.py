@@ -16,8 +16,8 @@ import SimpleITK as sitk  # noqa: N813
 from support.files import write_segmentation
 from support.necks import neck
 from voxelflow.cli.main import main
+from voxelflow.compute.runtime import core_count
 from voxelflow.io import Segment
-from voxelflow.runtime import core_count
 
 COMMANDS = {
     "segment": "image.nii seeds.seg.nrrd --channel second.mha -o out.nii --uncertainty out.mha --preview out.png",
@@ -193,8 +193,8 @@ def test_the_thread_count_follows_a_containers_quota(groups, files, cores, tmp_p
     for name, content in (files | {"own": groups}).items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(f"{content}\n")
-    monkeypatch.setattr("voxelflow.runtime.CGROUPS", tmp_path)
-    monkeypatch.setattr("voxelflow.runtime.OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr("voxelflow.compute.runtime.CGROUPS", tmp_path)
+    monkeypatch.setattr("voxelflow.compute.runtime.OWN_CGROUPS", tmp_path / "own")
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
     assert core_count() == cores
 

@@ -11,7 +11,7 @@ import voxelflow
 
 SCRIPT = """
 from concurrent.futures import ThreadPoolExecutor
-from voxelflow.compiled import kernel
+from voxelflow.compute.compiled import kernel
 
 @kernel
 def scaled(x):

@@ -11,7 +11,7 @@ import SimpleITK as sitk  # noqa: N813
 from support.phase_scenes import head, wrap
 from voxelflow import InputError, SegmentOptions, segment
 from voxelflow.cli.main import main
-from voxelflow.runtime import core_count, running
+from voxelflow.compute.runtime import core_count, running
 
 
 def test_a_scan_too_large_for_memory_is_refused_before_allocating_and_a_coarser_grid_is_offered():
@@ -39,8 +39,8 @@ def test_the_limit_of_a_cgroup_counts(groups, root, limit_file, unlimited, usage
     for group, limit in {"job/step": unlimited, limited: 400_000_000}.items():
         (tmp_path / root / group / limit_file).write_text(f"{limit}\n")
         (tmp_path / root / group / "memory.stat").write_text(usage)
-    monkeypatch.setattr("voxelflow.runtime.CGROUPS", tmp_path)
-    monkeypatch.setattr("voxelflow.runtime.OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr("voxelflow.compute.runtime.CGROUPS", tmp_path)
+    monkeypatch.setattr("voxelflow.compute.runtime.OWN_CGROUPS", tmp_path / "own")
     with running(SegmentOptions()) as runtime:
         runtime.require_memory(310e6)  # as on Windows and macOS
         (tmp_path / "own").write_text(groups)

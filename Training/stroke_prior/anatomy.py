@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from voxelflow.segmentation.filters import blurred, resized
+from voxelflow.imaging.filters import blurred, resized
 
 VOXELS = np.ones(3)
 

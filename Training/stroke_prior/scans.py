@@ -9,7 +9,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from stroke_prior.anatomy import VOXELS, add_structures, log_uniform, waves
-from voxelflow.segmentation.filters import blurred
+from voxelflow.imaging.filters import blurred
 
 # How often a scan of each folder is drawn. The hippocampus atlases are left out: their licence is share-alike.
 FOLDERS = {"seeded": 1, "atlases_headneck": 0.1, "cord": 0.15, "cord_outlines": 0.08, "series": 0.4}

@@ -9,7 +9,8 @@ import numpy as np
 import slicer
 import vtk
 
-from VoxelFlowSlicer.scene.grid import Grid, Node, bounding_box
+from voxelflow.imaging.boxes import bounding_box
+from VoxelFlowSlicer.scene.grid import Grid, Node
 from VoxelFlowSlicer.scene.segments import add_segment, read_union, segment_of
 
 HIDDEN_TAG = "VoxelFlow.HiddenByApply"

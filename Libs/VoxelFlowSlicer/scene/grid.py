@@ -11,10 +11,10 @@ import vtk
 from vtk.util import numpy_support
 
 from voxelflow.errors import InputError
+from voxelflow.imaging.boxes import Box, whole_box
 from VoxelFlowSlicer.i18n import tr as _
 
 Node = Any
-Box = tuple[slice, ...]
 ALIGNED_WITHIN = 1e-3  # voxels, across the whole array
 
 
@@ -28,12 +28,6 @@ def set_voxels(image: Any, array: np.ndarray, start: tuple[int, ...] = (0, 0, 0)
     """Share a contiguous array with a VTK image. `start` is the (k, j, i) index of its first voxel."""
     image.SetExtent([end for axis in (2, 1, 0) for end in (start[axis], start[axis] + array.shape[axis] - 1)])
     image.GetPointData().SetScalars(numpy_support.numpy_to_vtk(array.reshape(-1, *array.shape[3:])))
-
-
-def bounding_box(where: np.ndarray) -> Box:
-    """Of a mask that is not empty."""
-    occupied = [np.flatnonzero(where.any(tuple({0, 1, 2} - {axis}))) for axis in range(3)]
-    return tuple(slice(along[0], along[-1] + 1) for along in occupied)
 
 
 def matrix_from(getter: Any) -> np.ndarray:
@@ -177,7 +171,7 @@ class Grid:
         reslice.Update()
         if reslice.GetOutput().GetPointData().GetScalars() is None:
             raise MemoryError
-        return tuple(slice(0, size) for size in self.shape), voxels_of(reslice.GetOutput())
+        return whole_box(self.shape), voxels_of(reslice.GetOutput())
 
     def resampled(self, placed: Placed, *, linear: bool = False) -> np.ndarray:
         """`placed` on the whole grid, with 0 where it does not reach."""

@@ -7,9 +7,10 @@ import numpy as np
 import slicer
 
 from voxelflow.errors import InputError
+from voxelflow.imaging.boxes import bounding_box
 from voxelflow.layers import Marks, flattened, layer_numbers, packed, renumbered
 from VoxelFlowSlicer.i18n import tr as _
-from VoxelFlowSlicer.scene.grid import Grid, Node, Placed, bounding_box, matrix_from, voxels_of
+from VoxelFlowSlicer.scene.grid import Grid, Node, Placed, matrix_from, voxels_of
 
 LABELMAP = "Binary labelmap"
 

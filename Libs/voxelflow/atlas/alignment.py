@@ -10,10 +10,11 @@ from voxelflow.atlas import votes
 from voxelflow.atlas.inputs import CheckedAtlas
 from voxelflow.atlas.options import AtlasOptions
 from voxelflow.atlas.registration import TIE, Registration, pyramid, register
-from voxelflow.atlas.volumes import UNKNOWN, Grid, Volume, local_contrast, standardised
+from voxelflow.atlas.volumes import UNKNOWN, Grid, Volume, local_contrast
+from voxelflow.compute.runtime import Runtime
 from voxelflow.errors import InputError
-from voxelflow.runtime import Runtime
-from voxelflow.segmentation.strokes import Box
+from voxelflow.imaging.boxes import Box
+from voxelflow.imaging.intensity import standardised
 
 MARGIN = 4  # voxels around the labels
 WINDOW = 8.0  # of the local contrast that patches are compared in, in the smallest voxel sides

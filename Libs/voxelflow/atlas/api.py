@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage, special
 
-from voxelflow import checks
+from voxelflow import Segmentation, checks
 from voxelflow.atlas import energy
 from voxelflow.atlas.alignment import AtlasReport, align, contrasts
 from voxelflow.atlas.inputs import Atlas, CheckedAtlas, checked_atlases, grid_of, label_table
 from voxelflow.atlas.options import AtlasOptions
-from voxelflow.atlas.volumes import UNKNOWN, Volume, standardised
+from voxelflow.atlas.volumes import UNKNOWN, Volume
 from voxelflow.atlas.votes import vote
+from voxelflow.compute.runtime import Cancel, Progress, running
 from voxelflow.errors import InputError
-from voxelflow.runtime import Cancel, Progress, running
-from voxelflow.segmentation.result import Segmentation
+from voxelflow.imaging.intensity import standardised
 from voxelflow.solver.engine import minimise
 from voxelflow.solver.model import Group, LabelModel, combined_model
 from voxelflow.solver.problem import Certificate

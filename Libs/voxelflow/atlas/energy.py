@@ -8,8 +8,8 @@ from voxelflow.atlas import intensity
 from voxelflow.atlas.options import AtlasOptions
 from voxelflow.atlas.volumes import UNKNOWN
 from voxelflow.atlas.votes import Votes
-from voxelflow.runtime import Runtime
-from voxelflow.segmentation.filters import blurred, gradient_length
+from voxelflow.compute.runtime import Runtime
+from voxelflow.imaging.filters import blurred, gradient_length
 from voxelflow.solver.arithmetic import TILE
 from voxelflow.solver.model import Group, LabelModel
 from voxelflow.solver.problem import Problem

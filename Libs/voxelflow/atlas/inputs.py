@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from voxelflow import checks
 from voxelflow.atlas.volumes import UNKNOWN, Grid
 from voxelflow.errors import InputError
-from voxelflow.segmentation.strokes import bounding_box
+from voxelflow.imaging.boxes import bounding_box
 from voxelflow.solver.model import LabelModel
 
 MAX_ATLASES = 200

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import ndimage
 
 from voxelflow.atlas.votes import Votes
-from voxelflow.runtime import Runtime
-from voxelflow.segmentation.filters import blurred, gradient_length
+from voxelflow.compute.runtime import Runtime
+from voxelflow.imaging.filters import blurred, gradient_length
 
 SCALES = (1, 2, 3)  # in the smallest voxel sides
 MAP_SIDE = 8

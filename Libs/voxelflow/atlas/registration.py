@@ -10,8 +10,9 @@ import numpy as np
 from voxelflow.atlas import affine as affines
 from voxelflow.atlas.options import AtlasOptions
 from voxelflow.atlas.slabs import Slab
-from voxelflow.atlas.volumes import INTENSITY_SAMPLES, Grid, Volume, local_contrast, transformed
-from voxelflow.segmentation.filters import blurred
+from voxelflow.atlas.volumes import Grid, Volume, local_contrast, transformed
+from voxelflow.imaging.filters import blurred
+from voxelflow.imaging.intensity import INTENSITY_SAMPLES
 
 Levels = list[tuple[Volume, Volume]]  # of the scan and the atlas, from coarse to fine
 

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxelflow.compiled import helper, kernel, kernel_input
-from voxelflow.segmentation.filters import blurred, resized
-from voxelflow.segmentation.strokes import Box
+from voxelflow.compute.compiled import helper, kernel, kernel_input
+from voxelflow.imaging.boxes import Box, box_shape
+from voxelflow.imaging.filters import blurred, resized
 
 UNKNOWN = 255  # the label index where an atlas has no data
 IDENTITY = np.eye(4)
-INTENSITY_SAMPLES = 100_000
 FLOOR = 0.01  # of a local variance, as a share of their mean
 
 
@@ -53,8 +52,7 @@ class Grid:
         return tuple(slice(first, last + 1) for first, last in zip(low, high, strict=True))
 
     def __getitem__(self, box: Box) -> "Grid":
-        shape = tuple(side.stop - side.start for side in box)
-        return Grid(shape, self.steps, self.origin + self.steps * [side.start for side in box])
+        return Grid(box_shape(box), self.steps, self.origin + self.steps * [side.start for side in box])
 
     def to_indices(self, affine: np.ndarray) -> np.ndarray:
         """(3, 4): `affine`, and then from millimetres to this grid's indices."""
@@ -97,22 +95,6 @@ class Volume:
 def transformed(points: np.ndarray, affine: np.ndarray) -> np.ndarray:
     """For points (3, count)."""
     return affine[:3, :3] @ points + affine[:3, 3:]
-
-
-def standardised(channels: np.ndarray) -> np.ndarray:
-    """float32 from 0 to 1, without each channel's extremes. Missing values become 0."""
-    out = np.zeros(channels.shape, np.float32)
-    for channel, target in zip(channels, out, strict=True):
-        sample = channel.flat[:: channel.size // INTENSITY_SAMPLES | 1].astype(float)
-        sample = sample[np.isfinite(sample)]
-        # A constant surround may fill nearly all of the image, and must not set both ends.
-        below, above = sample[sample < sample.max(initial=-np.inf)], sample[sample > sample.min(initial=np.inf)]
-        if not below.size:
-            continue
-        low, high = np.quantile(below, 0.001), np.quantile(above, 0.999)
-        for plane, into in zip(channel, target, strict=True):
-            into[:] = np.nan_to_num((plane.clip(low, high) - low) / (high - low))
-    return out
 
 
 def local_contrast(values: np.ndarray, known: np.ndarray, sigma: float, steps: np.ndarray) -> np.ndarray:

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import ndimage
 
 from voxelflow.atlas.volumes import UNKNOWN
-from voxelflow.compiled import kernel, kernel_input
-from voxelflow.runtime import Runtime
+from voxelflow.compute.compiled import kernel, kernel_input
+from voxelflow.compute.runtime import Runtime
 
 CANDIDATES = 4  # labels kept per voxel
 PATCH_RADIUS, SEARCH_RADIUS = 2, 1  # in the smallest voxel sides

@@ -9,10 +9,10 @@ import numpy as np
 
 import voxelflow
 from voxelflow.cli import inputs, outputs, shell
+from voxelflow.compute.runtime import running
 from voxelflow.io import read_image, write_image
 from voxelflow.io.folders import SUFFIXES
 from voxelflow.measures.tables import format_table, write_table
-from voxelflow.runtime import running
 
 
 def run(arguments: argparse.Namespace) -> list[dict[str, object]]:

@@ -12,11 +12,11 @@ import voxelflow
 from voxelflow import checks
 from voxelflow.cli import outputs, shell
 from voxelflow.cli.matching import matched
+from voxelflow.compute.runtime import Runtime, running
 from voxelflow.io import Image, Segment, placing, read_segments
 from voxelflow.io.segments import placed
 from voxelflow.layers import layer_numbers
 from voxelflow.measures.tables import format_table, write_table
-from voxelflow.runtime import Runtime, running
 
 
 def run(arguments: argparse.Namespace) -> list[dict[str, object]]:

@@ -15,6 +15,7 @@ import numpy as np
 
 import voxelflow
 from voxelflow.cli import inputs, outputs, shell
+from voxelflow.compute.runtime import Runtime, running
 from voxelflow.cord.model import CordNetwork
 from voxelflow.cord.options import GRAY, OUTSIDE, TISSUES, WHITE
 from voxelflow.cord.orientation import orientation_of
@@ -23,7 +24,6 @@ from voxelflow.io import Image, Segment, Segments, read_image, write_segments
 from voxelflow.io.folders import SUFFIXES
 from voxelflow.measures.tables import format_table, write_table
 from voxelflow.names import name_key
-from voxelflow.runtime import Runtime, running
 
 TISSUE_NAMES = {WHITE: "white|(?<![a-z])wm", GRAY: "gray|(?<![a-z])gm"}
 SEED_NAMES = TISSUE_NAMES | {OUTSIDE: r"outside|background|\bbg\b|\bcsf\b"}

@@ -11,11 +11,11 @@ import voxelflow
 from voxelflow.atlas.inputs import MAX_ATLASES, Atlas
 from voxelflow.cli import inputs, labelled, shell
 from voxelflow.cli.matching import matched
+from voxelflow.compute.runtime import Runtime, running
 from voxelflow.errors import InputError
 from voxelflow.io import Image, Segment, Segments
 from voxelflow.io.folders import atlas_files
 from voxelflow.measures.tables import format_table
-from voxelflow.runtime import Runtime, running
 
 
 def run(arguments: argparse.Namespace) -> list[dict[str, object]]:

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from voxelflow.cli import shell
+from voxelflow.compute.runtime import Runtime
 from voxelflow.io.image import Image
 from voxelflow.io.images import read_image, require_one_volume
 from voxelflow.io.segments import Segments, read_segments
-from voxelflow.runtime import Runtime
 
 
 def volume(path: Path, runtime: Runtime, like: Image | None = None, *, uneven: bool = False) -> Image:

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from voxelflow import Segmentation
 from voxelflow.cli import outputs
 from voxelflow.cli.preview import save_preview
 from voxelflow.io import Segment, Segments, write_image, write_segments
 from voxelflow.io.folders import SUFFIXES
-from voxelflow.segmentation.result import Segmentation
 from voxelflow.solver.model import LabelModel
 
 

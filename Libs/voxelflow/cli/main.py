@@ -15,8 +15,8 @@ from typing import NoReturn
 
 from voxelflow import __version__
 from voxelflow.cli import arguments as families
+from voxelflow.compute.runtime import LIBRARY_ADDRESSES, address_space
 from voxelflow.errors import InputError
-from voxelflow.runtime import LIBRARY_ADDRESSES, address_space
 
 
 class _Parser(argparse.ArgumentParser):

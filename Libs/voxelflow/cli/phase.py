@@ -13,13 +13,13 @@ import numpy as np
 
 import voxelflow
 from voxelflow.cli import inputs, outputs, shell
+from voxelflow.compute.runtime import Runtime, running
 from voxelflow.errors import InputError
 from voxelflow.io import Image, read_image, read_scan, write_image
 from voxelflow.io.folders import SUFFIXES
 from voxelflow.io.phase import PhaseScan
 from voxelflow.io.placing import on_same_grid
 from voxelflow.phase.options import MAPS
-from voxelflow.runtime import Runtime, running
 
 
 def run(arguments: argparse.Namespace) -> list[dict[str, object]]:

@@ -7,8 +7,8 @@ import numpy as np
 from nibabel import orientations
 from PIL import Image as Picture
 
+from voxelflow import Segmentation
 from voxelflow.io import Segment, Segments
-from voxelflow.segmentation.result import Segmentation
 
 PANEL_PIXELS = 520
 FILL_OPACITY = 0.25

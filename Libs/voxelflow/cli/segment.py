@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 import voxelflow
+from voxelflow import Segmentation
 from voxelflow.checks import real_array
 from voxelflow.cli import inputs, labelled, shell
+from voxelflow.compute.runtime import running
 from voxelflow.io import Segments
-from voxelflow.runtime import running
 from voxelflow.segmentation.background import chosen_background
-from voxelflow.segmentation.result import Segmentation
 
 
 def run(arguments: argparse.Namespace) -> list[dict[str, Any]]:

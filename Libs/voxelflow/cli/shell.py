@@ -9,7 +9,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from voxelflow.runtime import Progress
+from voxelflow.compute.runtime import Progress
 
 _notes: contextvars.ContextVar[list[str] | None] = contextvars.ContextVar("notes", default=None)
 

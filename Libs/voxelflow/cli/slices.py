@@ -13,13 +13,14 @@ import voxelflow
 from voxelflow.cli import inputs, outputs, shell
 from voxelflow.cli.arguments.slices import AXES
 from voxelflow.cli.labelled import volume_rows
+from voxelflow.compute.runtime import Runtime, running
 from voxelflow.errors import InputError
+from voxelflow.imaging.axes import axis_of
 from voxelflow.io import Image, Segments, images, placing, read_segments, write_image, write_segments
 from voxelflow.io.folders import SUFFIXES
 from voxelflow.io.segments import SEGMENTATION_SUFFIX, placed, require_room
 from voxelflow.layers import fill_layers
-from voxelflow.runtime import Runtime, running
-from voxelflow.slices.plan import acquired_positions, axis_of, is_even
+from voxelflow.slices.plan import acquired_positions, is_even
 
 
 def interpolate(arguments: argparse.Namespace) -> list[dict[str, Any]]:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from voxelflow import checks
+from voxelflow.compute.runtime import Cancel, Progress, running
 from voxelflow.cord.areas import cord_areas
 from voxelflow.cord.cut import costs_of, cut, seeded
 from voxelflow.cord.finding import find_cord, given_cord
@@ -18,7 +19,6 @@ from voxelflow.cord.options import GRAY, OUTSIDE, WHITE, CordOptions
 from voxelflow.cord.review import NO_CORD, doubts_of, hints_of
 from voxelflow.cord.scan import Scan, check_cord_size
 from voxelflow.errors import InputError
-from voxelflow.runtime import Cancel, Progress, running
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from voxelflow.compute.runtime import Runtime
 from voxelflow.cord.options import GRAY, OUTSIDE, WHITE, CordOptions
 from voxelflow.cord.patches import Patches
-from voxelflow.runtime import Runtime
 from voxelflow.solver.api import solve
 from voxelflow.solver.model import Group, Smoothness
 from voxelflow.solver.problem import Solution

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from voxelflow import checks
+from voxelflow.compute.runtime import Runtime
 from voxelflow.cord.areas import tissue_labels
 from voxelflow.cord.frames import CORE, DISC, GRID, Frames
 from voxelflow.cord.gray import combined, details_of
@@ -16,7 +17,6 @@ from voxelflow.cord.outline import Outlines, outlines_of
 from voxelflow.cord.patches import Patches
 from voxelflow.cord.scan import Scan, check_cord_size
 from voxelflow.errors import InputError
-from voxelflow.runtime import Runtime
 
 
 @dataclass(frozen=True)

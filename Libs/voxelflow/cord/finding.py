@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from voxelflow.compute.runtime import Runtime
 from voxelflow.cord.gray import Interior, interior_of
 from voxelflow.cord.model import CordModel
 from voxelflow.cord.outline import Outlines, fit_outlines, outlines_of
 from voxelflow.cord.patches import Patches
 from voxelflow.cord.scan import Scan
 from voxelflow.cord.search import Track, find_tracks
-from voxelflow.runtime import Runtime
 
 # A slice's confidence is about 5 for a clear cord and -1 for the best of other anatomy.
 CONVINCING, BEARABLE, HOPELESS = 0.5, -0.7, -5.0

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from voxelflow import checks
+from voxelflow.compute.runtime import Runtime
 from voxelflow.cord.orientation import Orientation
 from voxelflow.cord.patches import HALF_SIZE
 from voxelflow.errors import InputError
-from voxelflow.runtime import Runtime
+from voxelflow.imaging.intensity import normalised
 
 FINEST_PIXEL, COARSEST_PIXEL, NARROWEST_VIEW = 0.05, 2.0, 6.0  # mm
 LARGEST_CORD = 250  # mm²
@@ -47,7 +48,7 @@ class Scan:
         pixel, count = steps[1:].prod(), len(channels)
         patch_pixels = orientation.shape[orientation.axes[0]] * 4 * HALF_SIZE.prod() / pixel
         runtime.require_memory(channels[0].size * (8 * count + 4 + 30 * pixel) + patch_pixels * (400 + 50 * count))
-        return cls(np.array([_normalised(orientation.upright(c)) for c in channels]), steps, orientation, shape)
+        return cls(np.array([normalised(orientation.upright(c)) for c in channels]), steps, orientation, shape)
 
 
 def check_cord_size(name: str, cord: np.ndarray, spacing: np.ndarray) -> None:
@@ -57,17 +58,3 @@ def check_cord_size(name: str, cord: np.ndarray, spacing: np.ndarray) -> None:
             f"{name} covers {usual:.0f} mm² of a slice, and a spinal cord less than {LARGEST_CORD}; "
             "mark the cord alone, without the CSF around it."
         )
-
-
-def _normalised(volume: np.ndarray) -> np.ndarray:
-    """Mostly 0 to 1. Missing voxels are dark, and extreme ones are tamed."""
-    some = volume[:, ::2, ::2]
-    some = some[np.isfinite(some)].astype(float)
-    low, high = np.percentile(some, (0.1, 99.9)) if some.size else (0, 0)
-    result = np.zeros(volume.shape, np.float32)
-    if high > low:
-        for plane, source in zip(result, volume, strict=True):
-            plane[:] = np.where(np.isfinite(source), (source - low).clip(low - high, 3 * (high - low)), 0) / (
-                high - low
-            )
-    return result

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft, ndimage
 
+from voxelflow.compute.runtime import Runtime
 from voxelflow.cord.scan import Scan
-from voxelflow.runtime import Runtime
 
 # Half-width and half-depth in mm, and turn in radians: from the thoracic cord to the cervical enlargement.
 ELLIPSES = np.array(

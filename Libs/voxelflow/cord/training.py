@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from voxelflow.compute.runtime import Cancel, Progress, Runtime, running
 from voxelflow.cord.examples import Example, example_of
 from voxelflow.cord.frames import CORE, DISC, Frames
 from voxelflow.cord.gray import SAMPLE_LENGTH, observations
@@ -18,7 +19,6 @@ from voxelflow.cord.options import GRAY, TrainCordOptions
 from voxelflow.cord.outline import train_outlines
 from voxelflow.cord.ppca import Ppca
 from voxelflow.errors import InputError
-from voxelflow.runtime import Cancel, Progress, Runtime, running
 
 MIN_SLICES, SAMPLES = 5, 4000
 # How far a fitted frame may be off: in mm, in radians, and as a share of its size.

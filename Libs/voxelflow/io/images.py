@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 
 from voxelflow.checks import MAX_VOXELS
+from voxelflow.compute.runtime import EXHAUSTION, Runtime, require_memory
 from voxelflow.errors import InputError
 from voxelflow.files import replacing
 from voxelflow.io import folders, placing
 from voxelflow.io.formats import FormatError, itk, nifti
 from voxelflow.io.image import Image
-from voxelflow.runtime import EXHAUSTION, Runtime, require_memory
 
 PathLike = str | os.PathLike[str]
 MISPLACED_SLICES = 0.3  # by this share of their spacing, uneven slices may be taken for even

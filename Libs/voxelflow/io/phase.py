@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
+from voxelflow.compute.runtime import Runtime, require_memory
 from voxelflow.errors import InputError
 from voxelflow.io import sidecars
 from voxelflow.io.image import Image
 from voxelflow.io.images import PathLike, read_image
 from voxelflow.io.placing import on_same_grid
 from voxelflow.phase.encoding import Encoding, recognise
-from voxelflow.runtime import Runtime, require_memory
 
 REMEDIES = {"magnitude": "give it after --magnitude", "imaginary": "give it after --imaginary"}
 REMEDIES |= {"real": "give it first, with --imaginary", "phase": "give it first, without --imaginary"}

@@ -12,13 +12,13 @@ from pathlib import Path
 import numpy as np
 
 from voxelflow import checks
+from voxelflow.compute.runtime import Runtime
 from voxelflow.errors import InputError
 from voxelflow.files import replacing
 from voxelflow.io import placing
 from voxelflow.io.image import LPS, Image
 from voxelflow.io.images import PathLike, read_image, require_one_volume, write_image
 from voxelflow.layers import flattened, layer_numbers, packed, renumbered
-from voxelflow.runtime import Runtime
 
 SEGMENTATION_SUFFIX = ".seg.nrrd"
 

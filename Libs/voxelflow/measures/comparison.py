@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 from scipy import ndimage, spatial
 
 from voxelflow import checks
+from voxelflow.compute.runtime import Cancel, Progress, running
 from voxelflow.errors import InputError
+from voxelflow.imaging.boxes import Box, box_union
 from voxelflow.options import RunOptions
-from voxelflow.runtime import Cancel, Progress, running
-from voxelflow.segmentation.strokes import Box
 
 MAX_LABELS = 4096
 BYTES_PER_VOXEL = 24
@@ -107,8 +107,7 @@ def compare(
         runtime.report(0.3)
 
         def measure(value: int) -> Agreement:
-            sides = zip(*(boxes[value] for boxes in (ours, theirs) if value in boxes), strict=True)
-            box = tuple(slice(min(s.start for s in side), max(s.stop for s in side)) for side in sides)
+            box = box_union([boxes[value] for boxes in (ours, theirs) if value in boxes])
             return _agreement(value, first[box] == value, second[box] == value, steps, np.array(first.shape) > 1)
 
         agreements = runtime.map(measure, values)

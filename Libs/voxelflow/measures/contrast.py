@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from voxelflow import checks
+from voxelflow.compute.runtime import Cancel, Progress, running
 from voxelflow.errors import InputError
 from voxelflow.measures.options import CombineOptions
-from voxelflow.runtime import Cancel, Progress, running
 
 LAMBDAS = (100, 100, 1, 1, 1, 10, 10, 10, 1000)  # of the energy's nine terms
 VOXELS_PER_TASK = 500_000

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from voxelflow.compute import devices
+from voxelflow.compute.runtime import Cancel, Progress, Runtime, running
 from voxelflow.errors import InputError
 from voxelflow.phase import combination, masks
 from voxelflow.phase.comparison import FILTERS
@@ -16,8 +18,7 @@ from voxelflow.phase.options import PhaseOptions
 from voxelflow.phase.phasors import phasor
 from voxelflow.phase.result import FilteredPhase
 from voxelflow.phase.series import Series, checked_series
-from voxelflow.runtime import Cancel, Progress, Runtime, running
-from voxelflow.solver import devices
+from voxelflow.solver.devices import probe_gpu
 
 USUAL_SCALE, FEWEST_PIXELS, MOST_PIXELS = 4.0, 3, 10
 WORKING_BYTES = 64  # per voxel of one volume
@@ -71,7 +72,7 @@ def filter_phase(
         raise InputError(f"scale is {scale:g} mm, far less than a pixel of {pixel:g} mm; nothing would be left.")
     if scale < 2 * pixel:
         hints.append(f"The scale of {scale:g} mm is under two pixels, so most detail goes into the background.")
-    solver = CyclicSolver(settings, *devices.choose(settings.device))
+    solver = CyclicSolver(settings, *devices.choose(settings.device, probe_gpu))
     if settings.method in FILTERS:
         solver.device, solver.device_reason = "cpu", f"the {settings.method} filter has no GPU version"
 

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from voxelflow.compiled import kernel
+from voxelflow.compute.compiled import kernel
+from voxelflow.compute.runtime import Runtime
 from voxelflow.phase.cyclic import CyclicSolver
 from voxelflow.phase.phasors import (
     MAD_TO_SIGMA,
@@ -19,7 +20,6 @@ from voxelflow.phase.phasors import (
     sample,
 )
 from voxelflow.phase.smoothing import smooth, smooth_along
-from voxelflow.runtime import Runtime
 from voxelflow.solver.arithmetic import ONE
 
 # Shares of the scale.

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import ndimage
 
+from voxelflow.compute.runtime import Runtime
 from voxelflow.phase.options import PhaseOptions
 from voxelflow.phase.phasors import angle_of, phasor, wrapped
 from voxelflow.phase.series import Layout, Series
-from voxelflow.runtime import Runtime
 
 TINY = np.float32(1e-20)
 

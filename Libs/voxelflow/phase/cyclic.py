@@ -8,14 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage, special
 
+from voxelflow.compute.runtime import Runtime
+from voxelflow.imaging.boxes import Box
 from voxelflow.phase.options import PhaseOptions
 from voxelflow.phase.phasors import MAD_TO_SIGMA, angle_of, neighbour_products, sample, wrapped
 from voxelflow.phase.smoothing import smooth
-from voxelflow.runtime import Runtime
 from voxelflow.solver.api import solve
 from voxelflow.solver.model import LabelModel, Smoothness
-
-Box = tuple[slice, ...]
 
 BLOCK_BYTES = 400e6
 HALO = 6

@@ -6,9 +6,10 @@ from typing import cast
 
 import numpy as np
 
+from voxelflow.compute import devices
+from voxelflow.compute.runtime import Runtime
 from voxelflow.phase.cyclic import CyclicSolver, data_costs, direction_matrices, mean_angle
-from voxelflow.runtime import Runtime
-from voxelflow.solver import devices, reference
+from voxelflow.solver import reference
 from voxelflow.solver.reference import Array
 
 ITERATIONS = 150

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
+from voxelflow.compute.runtime import Runtime
 from voxelflow.phase.phasors import by_slices, sample, unit
-from voxelflow.runtime import Runtime
 
 LEAST_SHARE, MOST_SHARE = 0.08, 0.5  # of bright tissue
 ABOVE_NOISE, FAR_ABOVE_NOISE = 1.9, 10

@@ -4,6 +4,8 @@ import dataclasses
 
 import numpy as np
 
+from voxelflow.compute.runtime import Runtime
+from voxelflow.imaging.boxes import bounding_box
 from voxelflow.phase.background import background_phase
 from voxelflow.phase.comparison import FILTERS
 from voxelflow.phase.cyclic import CyclicSolver
@@ -11,7 +13,6 @@ from voxelflow.phase.cylinder import cylinder_phase
 from voxelflow.phase.masks import coherence
 from voxelflow.phase.phasors import by_slices, phasor, unit, wrapped
 from voxelflow.phase.series import Series
-from voxelflow.runtime import Runtime
 
 # Shares of the scale, for the methods other than the default.
 BLUR = 0.5
@@ -45,7 +46,7 @@ def split_volume(
     if np.isnan(local).all():
         return False
     # A Fourier transform would join the opposite sides of a tight box.
-    box = np.s_[:] if solver.options.method in FILTERS else _box_around(~np.isnan(local))
+    box = np.s_[:] if solver.options.method in FILTERS else bounding_box(~np.isnan(local))
     signal, background, local = np.ascontiguousarray(signal[box]), background[box], local[box]
     shifts, alternates = _slice_shifts(signal)
     if shifts.any():
@@ -55,11 +56,6 @@ def split_volume(
     by_slices(runtime, lambda found, phase: np.where(np.isnan(phase), 0, wrapped(found)), background, found, local)
     by_slices(runtime, lambda phase, found: wrapped(phase - found), local, local, found)
     return alternates
-
-
-def _box_around(region: np.ndarray) -> tuple[slice, ...]:
-    layers = (np.flatnonzero(region.any(others)) for others in ((1, 2), (0, 2), (0, 1)))
-    return tuple(slice(found[0], found[-1] + 1) for found in layers)
 
 
 def _slice_shifts(signal: np.ndarray) -> tuple[np.ndarray, bool]:

@@ -1,16 +1,10 @@
 """The options of phase filtering."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from voxelflow.options import DeviceOptions, option
 
 MAPS = ("background", "local", "combined", "frequency", "swi", "mip", "mask")
-
-
-def slice_axis(sizes: Sequence[int], steps: Sequence[float]) -> int:
-    """Slices are stacked along an axis of one voxel, or else along a clearly thicker one, or else along the first."""
-    return max(range(3), key=lambda n: (sizes[n] == 1, sizes[n] > 1 and steps[n] * (1.05 if n == 0 else 1)))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from voxelflow.compiled import helper, kernel, kernel_input
-from voxelflow.runtime import Runtime
+from voxelflow.compute.compiled import helper, kernel, kernel_input
+from voxelflow.compute.runtime import Runtime
 from voxelflow.solver.arithmetic import ONE, ZERO
 
 Row = np.ndarray

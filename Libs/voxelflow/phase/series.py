@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 
 from voxelflow import checks
 from voxelflow.errors import InputError
+from voxelflow.imaging.axes import slice_axis
 from voxelflow.phase.encoding import TURN, Encoding, recognise
 from voxelflow.phase.masks import fill_values, unfilled
-from voxelflow.phase.options import PhaseOptions, slice_axis
+from voxelflow.phase.options import PhaseOptions
 from voxelflow.phase.phasors import angle_of, sample, wrapped
 
 SHORTEST_LAST_ECHO = 0.1  # ms

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from voxelflow.compiled import helper, kernel, kernel_input
+from voxelflow.compute.compiled import helper, kernel, kernel_input
+from voxelflow.compute.runtime import Runtime
 from voxelflow.phase.phasors import VOXELS_PER_TASK, Index, Row
-from voxelflow.runtime import Runtime
 from voxelflow.solver.arithmetic import ONE, Real
 
 LANES = 32

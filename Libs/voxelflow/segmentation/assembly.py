@@ -2,15 +2,16 @@
 
 import numpy as np
 
+from voxelflow.compute.runtime import Runtime
+from voxelflow.imaging.boxes import box_shape
 from voxelflow.options import SegmentOptions
-from voxelflow.runtime import Runtime
 from voxelflow.segmentation.edges import edge_field
 from voxelflow.segmentation.evidence import Evidence
 from voxelflow.segmentation.odds import best_of
 from voxelflow.segmentation.picture import Picture
 from voxelflow.segmentation.plan import Plan
 from voxelflow.segmentation.shapes import centres_from_strokes, centres_of, star_in_region
-from voxelflow.segmentation.strokes import Region, Strokes, box_shape
+from voxelflow.segmentation.strokes import Region, Strokes
 from voxelflow.segmentation.tile_costs import HardSeeds, HistogramCosts, OddsCosts, SeededCosts
 from voxelflow.solver.model import Group
 from voxelflow.solver.problem import Problem

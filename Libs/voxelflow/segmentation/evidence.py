@@ -7,15 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from voxelflow.compute.runtime import Runtime
+from voxelflow.imaging.boxes import Box, box_of, box_shape, box_union
 from voxelflow.options import SegmentOptions
-from voxelflow.runtime import Runtime
 from voxelflow.segmentation.background import guessed_background
 from voxelflow.segmentation.odds import Odds, joined, with_territories
 from voxelflow.segmentation.picture import Picture
 from voxelflow.segmentation.plan import Plan
 from voxelflow.segmentation.prior.search import Search, Sighting
 from voxelflow.segmentation.prior.view import Subject
-from voxelflow.segmentation.strokes import Box, Strokes, box_of, box_shape, box_union, working_box
+from voxelflow.segmentation.strokes import Strokes, working_box
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from voxelflow.compute.runtime import Runtime
+from voxelflow.imaging.boxes import box_of, box_shape, box_union, padded
 from voxelflow.options import SegmentOptions
-from voxelflow.runtime import Runtime
 from voxelflow.segmentation.assembly import build_problem
 from voxelflow.segmentation.background import named_background
 from voxelflow.segmentation.evidence import Evidence, Weigher
 from voxelflow.segmentation.plan import Plan
 from voxelflow.segmentation.shapes import centres_of
-from voxelflow.segmentation.strokes import Region, Strokes, box_of, box_shape, box_union, padded
+from voxelflow.segmentation.strokes import Region, Strokes
 from voxelflow.solver.engine import minimise
 from voxelflow.solver.model import LabelModel
 from voxelflow.solver.problem import Solution

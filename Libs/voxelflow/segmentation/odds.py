@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxelflow.runtime import Runtime
-from voxelflow.segmentation.filters import blurred, interpolated
-from voxelflow.segmentation.geodesic import geodesic_distance
+from voxelflow.compute.runtime import Runtime
+from voxelflow.imaging.boxes import Box, bounding_box, box_shape, box_union, relative
+from voxelflow.imaging.filters import blurred, interpolated
+from voxelflow.imaging.geodesic import geodesic_distance
 from voxelflow.segmentation.picture import Picture
 from voxelflow.segmentation.prior.view import RULED_OUT, Belief, spread
-from voxelflow.segmentation.strokes import Box, bounding_box, box_shape, box_union, relative
 
 VOXELS_PER_TASK = 300_000
 UNION_SHARE = 0.6  # how far a group's own outline counts against that of its members

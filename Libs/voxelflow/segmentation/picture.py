@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from voxelflow.segmentation.strokes import Box, bounding_box
+from voxelflow.imaging.boxes import Box, bounding_box, whole_box
+from voxelflow.imaging.intensity import usual_range
 
 KEPT_CHANNELS = 3
 SAMPLES = 30_000
@@ -17,13 +18,13 @@ class Picture:
     def __init__(self, image: np.ndarray, mask: np.ndarray | None) -> None:
         """`image` is (channels, k, j, i), of any real dtype."""
         self.image, self.mask = image, mask
-        self.limits = tuple(slice(0, size) for size in image.shape[1:]) if mask is None else bounding_box(mask)
+        self.limits = whole_box(image.shape[1:]) if mask is None else bounding_box(mask)
         sides = [side.stop - side.start for side in self.limits]
         stride = math.ceil((math.prod(sides) / SAMPLES) ** (1 / max(sum(side > 8 for side in sides), 1)))
         self._sparse = tuple(slice(side.start, side.stop, stride) for side in self.limits)
         known = self.valid(self._sparse)
         self._channels = _informative(image)
-        self._ranges = [_usual_range(image[n][self._sparse][... if known is None else known]) for n in self._channels]
+        self._ranges = [usual_range(image[n][self._sparse][... if known is None else known]) for n in self._channels]
         self._mixture: np.ndarray | None = None
         if len(self._channels) > KEPT_CHANNELS:
             self._mixture = self._principal_components()
@@ -68,12 +69,3 @@ def _informative(image: np.ndarray) -> list[int]:
         if any((plane != channel.flat[0]).any() for plane in channel) and not any(copies):
             kept.append(number)
     return kept or [0]
-
-
-def _usual_range(values: np.ndarray) -> tuple[float, float]:
-    """The lowest value and the span, less outliers and padding."""
-    levels = np.unique(values).astype(float)
-    if not len(levels):
-        return 0.0, 1.0
-    trim = 0 if len(levels) < 8 else 2 + len(levels) // 100
-    return float(levels[trim]), float(levels[-1 - trim] - levels[trim]) or abs(float(levels[0])) or 1.0

@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from voxelflow import checks
+from voxelflow.compute.runtime import Cancel, Progress, running
 from voxelflow.errors import InputError
+from voxelflow.imaging.boxes import Box, box_around
 from voxelflow.options import RefineOptions
-from voxelflow.runtime import Cancel, Progress, running
 from voxelflow.segmentation.result import Segmentation
 from voxelflow.segmentation.session import segment
-from voxelflow.segmentation.strokes import Box, bounding_box
 from voxelflow.solver.model import Group, LabelModel, combined_model
 
 BYTES_PER_VOXEL = 60
@@ -86,9 +86,8 @@ def _core_and_reach(
 ) -> tuple[Box, np.ndarray, np.ndarray]:
     """A box, the layer of the segment within it that is deep enough to be certain, and where it may grow to."""
     layer = 2 * steps.max()
-    tight = bounding_box(segment_mask if (segment_mask & anything).any() else anything)
-    room = np.ceil(np.minimum((distance + layer) / steps, segment_mask.shape)).astype(int).tolist()
-    box = tuple(slice(max(side.start - extra, 0), side.stop + extra) for side, extra in zip(tight, room, strict=True))
+    room = np.ceil(np.minimum((distance + layer) / steps, segment_mask.shape))
+    box = box_around(segment_mask if (segment_mask & anything).any() else anything, room)
     own = segment_mask[box]
     if own.all() or not own.any():
         return box, own, own

@@ -10,15 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from voxelflow import checks
+from voxelflow.compute.runtime import Cancel, Progress, Runtime, running
+from voxelflow.imaging.boxes import box_union, relative
 from voxelflow.options import SegmentOptions
-from voxelflow.runtime import Cancel, Progress, Runtime, running
 from voxelflow.segmentation.evidence import Evidence, Weigher
 from voxelflow.segmentation.growing import Growth, grow
 from voxelflow.segmentation.hints import hints_for
 from voxelflow.segmentation.odds import best_of
 from voxelflow.segmentation.picture import Picture
 from voxelflow.segmentation.result import Segmentation
-from voxelflow.segmentation.strokes import Region, Strokes, box_union, relative
+from voxelflow.segmentation.strokes import Region, Strokes
 from voxelflow.solver.model import Group, LabelModel, combined_model
 from voxelflow.solver.problem import Certificate
 

@@ -7,7 +7,8 @@ from scipy import ndimage
 
 from voxelflow import checks
 from voxelflow.errors import InputError
-from voxelflow.segmentation.strokes import Region, bounding_box
+from voxelflow.imaging.boxes import bounding_box
+from voxelflow.segmentation.strokes import Region
 from voxelflow.segmentation.tile_costs import SeededCosts
 from voxelflow.solver.model import Group
 from voxelflow.solver.stars import StarTree, star_centers, star_tree, with_ancestors

@@ -1,16 +1,14 @@
 """Seeds as a sparse list, and the working region around them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from voxelflow import checks
+from voxelflow.compute.runtime import Runtime
 from voxelflow.errors import InputError
-from voxelflow.runtime import Runtime
-
-Box = tuple[slice, ...]
+from voxelflow.imaging.boxes import Box, box_of, box_shape, inside, padded, whole_box
 
 BYTES_PER_SEED = 250
 MARGIN_SHARE, LEAST_MARGIN_VOXELS = 0.2, 3
@@ -67,41 +65,9 @@ class Region:
     spacing: np.ndarray
 
 
-def inside(voxels: np.ndarray, box: Box) -> np.ndarray:
-    starts, stops = np.array([(side.start, side.stop) for side in box]).T[:, :, None]
-    return ((voxels >= starts) & (voxels < stops)).all(0)
-
-
-def box_of(voxels: np.ndarray) -> Box:
-    return tuple(slice(int(along.min()), int(along.max()) + 1) for along in voxels)
-
-
-def box_union(boxes: Sequence[Box]) -> Box:
-    return tuple(slice(min(s.start for s in sides), max(s.stop for s in sides)) for sides in zip(*boxes, strict=True))
-
-
-def padded(box: Box, room: ArrayLike, limits: Box) -> Box:
-    sides = zip(box, np.broadcast_to(room, len(box)).astype(int).tolist(), limits, strict=True)
-    return tuple(slice(max(side.start - by, limit.start), min(side.stop + by, limit.stop)) for side, by, limit in sides)
-
-
-def relative(box: Box, outer: Box) -> Box:
-    return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(box, outer, strict=True))
-
-
-def box_shape(box: Box) -> tuple[int, ...]:
-    return tuple(side.stop - side.start for side in box)
-
-
-def bounding_box(where: np.ndarray) -> Box:
-    axes = set(range(where.ndim))
-    occupied = (np.flatnonzero(where.any(tuple(axes - {axis}))) for axis in sorted(axes))
-    return tuple(slice(int(along[0]), int(along[-1]) + 1) for along in occupied)
-
-
 def working_box(voxels: np.ndarray, shape: tuple[int, ...], spacing: np.ndarray, margin: float) -> Box:
     """The strokes' box with some room. Strokes in one slice get as much depth as they have width."""
     extent = spacing * box_shape(box_of(voxels))
     room = np.maximum(MARGIN_SHARE * extent, (np.median(extent) - extent) / 2 * (1 + 2 * MARGIN_SHARE))
     room = np.ceil(np.clip((room + margin) / spacing - 1e-6, LEAST_MARGIN_VOXELS, max(*shape, LEAST_MARGIN_VOXELS)))
-    return padded(box_of(voxels), room, tuple(slice(0, size) for size in shape))
+    return padded(box_of(voxels), room, whole_box(shape))

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxelflow.compiled import kernel, kernel_input
-from voxelflow.runtime import Runtime
+from voxelflow.compute.compiled import kernel, kernel_input
+from voxelflow.compute.runtime import Runtime
+from voxelflow.imaging.boxes import Box, relative, whole_box
 from voxelflow.segmentation.appearance import Appearance
 from voxelflow.segmentation.odds import Odds, best_of
 from voxelflow.segmentation.prior.view import RULED_OUT
-from voxelflow.segmentation.strokes import Box, Region, Strokes, relative
+from voxelflow.segmentation.strokes import Region, Strokes
 from voxelflow.solver.arithmetic import TILE
 from voxelflow.solver.tiles import TileGrid
 
@@ -91,7 +92,7 @@ class OddsCosts(SeededCosts):
         runtime: Runtime,
     ) -> None:
         super().__init__(grid, seeds, np.zeros((grid.count, len(bias)), bool))
-        self._whole = tuple(slice(0, size) for size in grid.shape)
+        self._whole = whole_box(grid.shape)
         self._odds = {
             label: Odds(relative(each.box, box), each.values + bias[label] if bias[label] else each.values)
             for label, each in odds.items()

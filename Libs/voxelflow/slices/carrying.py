@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from voxelflow.slices.distances import distance_to
+from voxelflow.imaging.distances import distance_to
 
 
 class Carrier:

@@ -11,10 +11,10 @@ import numpy as np
 from cupyx import jit
 from numpy import int32
 
+from voxelflow.compute import cuda
 from voxelflow.slices import registration_kernels
 from voxelflow.slices.processor import Processor
 from voxelflow.slices.sampling_kernels import Planes
-from voxelflow.solver.cuda import LAUNCHING
 
 THREADS = 256
 # cupyx.jit sees numba's decorators in the source, and rightly ignores them.
@@ -44,17 +44,13 @@ LOOPS = {function.__name__: function for function in (first_row, row_step, first
 def translated(compiled: Any, *, device: bool = False) -> Any:
     """A numba function's source for cupyx.jit, calling translations of the functions that it calls."""
     calls = {name: translated(called, device=True) for name, called in _called(compiled).items()}
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # cupyx.jit is marked experimental
-        return jit.rawkernel(device=device)(_rebound(LOOPS.get(compiled.__name__, compiled.py_func), calls))
+    function = LOOPS.get(compiled.__name__, compiled.py_func)
+    return cuda.translation(function, function.__globals__ | {"abs": cupy.abs} | calls, device=device)
 
 
 def _called(compiled: Any) -> dict[str, Any]:
     names, namespace = compiled.py_func.__code__.co_names, compiled.py_func.__globals__
     return {name: namespace[name] for name in names if hasattr(namespace.get(name), "py_func")}
-
-
-def _rebound(function: Any, replacements: dict[str, Any]) -> types.FunctionType:
-    return types.FunctionType(function.__code__, function.__globals__ | {"abs": cupy.abs} | replacements)
 
 
 class CudaProcessor(Processor):
@@ -66,17 +62,14 @@ class CudaProcessor(Processor):
                 name: lambda *given, step=step: self.run(step, given[:2], *given[2:])
                 for name, step in _called(kernel).items()
             }
-            _rebound(kernel.py_func, launchers)(*shape, *arguments)  # type: ignore[attr-defined]
+            loop = kernel.py_func  # type: ignore[attr-defined]
+            types.FunctionType(loop.__code__, loop.__globals__ | launchers)(*shape, *arguments)
             return
         scalars = {int: np.int32, float: np.float32}
         typed = (
             scalars[type(value)](value) if type(value) in scalars else value for value in (*shape[-2:], *arguments)
         )
-        with LAUNCHING:
-            self.launch(translated(kernel), shape[-2], tuple(typed))
-
-    def launch(self, kernel: Any, blocks: int, arguments: tuple[Any, ...]) -> None:
-        kernel((blocks,), (THREADS,), arguments)
+        cuda.launch(translated(kernel), shape[-2], THREADS, tuple(typed))
 
     def download(self, planes: Planes) -> np.ndarray:
-        return np.asarray(planes.get())
+        return cuda.GPU.download(planes)

@@ -5,14 +5,15 @@ from collections.abc import Callable
 
 import numpy as np
 
+from voxelflow.compute import devices
+from voxelflow.compute.runtime import Outcome
 from voxelflow.slices.blending import InMotion
 from voxelflow.slices.processor import Processor
 from voxelflow.slices.registration import ENDS_AND_MIDDLE, Registration
 from voxelflow.slices.stack import Stack
-from voxelflow.solver import devices
 
 
-def on_processor(wanted: str, work: Callable[[Processor], devices.Outcome]) -> tuple[devices.Outcome, str, str]:
+def on_processor(wanted: str, work: Callable[[Processor], Outcome]) -> tuple[Outcome, str, str]:
     """What `work` returns, the device that it ran on, and why."""
     chosen = devices.choose(wanted, probe_gpu)
     return devices.run(lambda device: work(cuda_processor() if device == "cuda" else Processor()), wanted, *chosen)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from voxelflow.runtime import Runtime
+from voxelflow.compute.runtime import Runtime
 from voxelflow.slices.blending import InMotion, InPlace
 from voxelflow.slices.options import InterpolateOptions
 from voxelflow.slices.registration import ENDS_AND_MIDDLE, MIDDLE, Registration

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from voxelflow import checks
-from voxelflow.runtime import Cancel, Progress, log_hints, running
+from voxelflow.compute.runtime import Cancel, Progress, log_hints, running
 from voxelflow.slices import plan
 from voxelflow.slices.blending import InPlace
 from voxelflow.slices.carrying import Carrier

@@ -25,15 +25,6 @@ class Plan:
     hints: list[str]
 
 
-def axis_of(axis: int | None, spacing: Sequence[float]) -> int:
-    """The given axis, or the coarsest; of equals, the first."""
-    if axis is None:
-        return next(n for n, step in enumerate(spacing) if step > 0.999 * max(spacing))
-    if not (isinstance(axis, int | np.integer) and -len(spacing) <= axis < len(spacing)):
-        raise InputError(f"axis is {axis!r}; give one from 0 to {len(spacing) - 1}, in the array's order.")
-    return int(axis) % len(spacing)
-
-
 def acquired_positions(positions: ArrayLike | None, count: int, step: float) -> np.ndarray:
     if count < 2:
         raise InputError("The volume has one slice along the axis to interpolate, and needs at least two.")

@@ -2,7 +2,7 @@
 
 from numpy import float32, int32
 
-from voxelflow.compiled import helper, kernel
+from voxelflow.compute.compiled import helper, kernel
 from voxelflow.slices.sampling_kernels import (
     HALF,
     ONE,

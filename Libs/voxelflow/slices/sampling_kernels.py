@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from numpy import float32, int32
 
-from voxelflow.compiled import helper, kernel
+from voxelflow.compute.compiled import helper, kernel
 
 Planes: TypeAlias = Any
 Real: TypeAlias = Any

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from voxelflow import checks
 from voxelflow.errors import InputError
-from voxelflow.slices.plan import acquired_positions, axis_of
+from voxelflow.imaging.axes import axis_of
+from voxelflow.slices.plan import acquired_positions
 from voxelflow.slices.processor import Processor
 from voxelflow.slices.sampling_kernels import Planes
 

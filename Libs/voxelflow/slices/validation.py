@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from voxelflow.compute.runtime import Cancel, Progress, running
 from voxelflow.errors import InputError
-from voxelflow.runtime import Cancel, Progress, running
 from voxelflow.slices.interpolation import resample_slices
 from voxelflow.slices.options import METHODS, InterpolateOptions
 from voxelflow.slices.stack import Layout

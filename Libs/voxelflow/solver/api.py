@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from voxelflow import checks
+from voxelflow.compute.runtime import Cancel, Progress, running
 from voxelflow.errors import InputError
 from voxelflow.options import SolverOptions
-from voxelflow.runtime import Cancel, Progress, running
 from voxelflow.solver.costs import DenseCosts
 from voxelflow.solver.engine import minimise
 from voxelflow.solver.model import AnySmoothness, Group, LabelModel, combined_model

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxelflow.compiled import kernel, kernel_input
+from voxelflow.compute.compiled import kernel, kernel_input
+from voxelflow.compute.runtime import Runtime
 from voxelflow.errors import InputError
-from voxelflow.runtime import Runtime
 from voxelflow.solver.arithmetic import FORBIDDEN, TILE, ZERO
 from voxelflow.solver.problem import Problem
 from voxelflow.solver.tiles import INSIDE, TileGrid

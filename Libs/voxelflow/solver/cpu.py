@@ -4,8 +4,8 @@ import itertools
 
 import numpy as np
 
-from voxelflow.compiled import helper, kernel
-from voxelflow.runtime import Runtime
+from voxelflow.compute.compiled import helper, kernel
+from voxelflow.compute.runtime import Runtime
 from voxelflow.solver.arithmetic import (
     ONE,
     TILE,

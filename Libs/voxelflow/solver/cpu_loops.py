@@ -5,7 +5,7 @@ import inspect
 import numpy as np
 from numba.extending import register_jitable
 
-from voxelflow.compiled import FINITE_MATH, helper, larger, smaller
+from voxelflow.compute.compiled import FINITE_MATH, helper, larger, smaller
 from voxelflow.solver import arithmetic
 from voxelflow.solver.arithmetic import (
     FORBIDDEN,

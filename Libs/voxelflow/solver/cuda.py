@@ -2,74 +2,41 @@
 
 import functools
 import inspect
-import threading
-import types
-import warnings
-from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import cupy
 import numpy as np
-from cupyx import jit
 
-from voxelflow.runtime import Runtime
+from voxelflow.compute import cuda
+from voxelflow.compute.runtime import Runtime
 from voxelflow.solver import arithmetic, cuda_kernels
 from voxelflow.solver.arithmetic import TILE
 from voxelflow.solver.state import State
 
 CHANGING = ("membership", "flux", "matrices", "multiplier")
 TILES_PER_MEASUREMENT = 8192
-# A kernel's first launch parses its source, which two threads cannot do at once before Python 3.11.8 and 3.12.2.
-# Later launches only queue work, so taking turns costs little.
-LAUNCHING = threading.Lock()
 
 
 @functools.cache
 def translated() -> dict[str, Any]:
     """Every function of the kernels and the shared arithmetic, for cupyx.jit, calling each other."""
     namespace = vars(arithmetic) | vars(cuda_kernels) | {"sqrt": cupy.sqrt}
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # cupyx.jit is marked experimental
-        for name, function in namespace.items():
-            if inspect.isfunction(function):
-                rebound = types.FunctionType(function.__code__, namespace, name)
-                namespace[name] = jit.rawkernel(device=function not in cuda_kernels.KERNELS)(rebound)
+    for name, function in namespace.items():
+        if inspect.isfunction(function):
+            namespace[name] = cuda.translation(function, namespace, device=function not in cuda_kernels.KERNELS)
     return namespace
 
 
-class Device(Protocol):
-    """Tests supply one that runs the translated kernels on the host."""
-
-    def upload(self, array: np.ndarray) -> Any: ...
-    def empty(self, shape: tuple[int, ...]) -> Any: ...
-    def download(self, array: Any) -> np.ndarray: ...
-    def launch(self, kernel: Any, blocks: int, threads: int, arguments: Sequence[Any]) -> None: ...
-
-
-class CupyDevice:
-    def upload(self, array: np.ndarray) -> Any:
-        return cupy.asarray(array)
-
-    def empty(self, shape: tuple[int, ...]) -> Any:
-        return cupy.empty(shape, np.float32)
-
-    def download(self, array: Any) -> np.ndarray:
-        return np.asarray(array.get())
-
-    def launch(self, kernel: Any, blocks: int, threads: int, arguments: Sequence[Any]) -> None:
-        kernel((blocks,), (threads,), tuple(arguments))
-
-
 class CudaBackend:
-    def __init__(self, state: State, runtime: Runtime, device: Device) -> None:
-        self.state, self.runtime, self.device = state, runtime, device
-        self.arrays = {name: device.upload(array) for name, array in state._asdict().items()}
+    def __init__(self, state: State, runtime: Runtime) -> None:
+        self.state, self.runtime, self.device = state, runtime, cuda.GPU
+        self.arrays = {name: self.device.upload(array) for name, array in state._asdict().items()}
 
     def _launch(self, kernel: Any, tiles: Any, **others: Any) -> None:
         named, code = self.arrays | others | {"tiles": tiles}, kernel.__code__
         arguments = [named[name] for name in code.co_varnames[: code.co_argcount]]
         blocks = len(tiles) * cuda_kernels.BLOCKS_PER_TILE
-        with LAUNCHING:
-            self.device.launch(translated()[kernel.__name__], blocks, cuda_kernels.THREADS, arguments)
+        cuda.launch(translated()[kernel.__name__], blocks, cuda_kernels.THREADS, arguments)
 
     def iterate(self, tiles: np.ndarray, relaxations: np.ndarray, paces: tuple[float, float]) -> None:
         uploaded = self.device.upload(tiles)

@@ -6,12 +6,14 @@ from collections.abc import Callable
 
 import numpy as np
 
+from voxelflow.compute import devices
+from voxelflow.compute.runtime import Runtime
 from voxelflow.options import SolverOptions
-from voxelflow.runtime import Runtime
-from voxelflow.solver import devices, reference, schedule
+from voxelflow.solver import reference, schedule
 from voxelflow.solver.arithmetic import PRESENT
 from voxelflow.solver.costs import CostRows, load_costs, screening_margin
 from voxelflow.solver.cpu import CpuBackend
+from voxelflow.solver.devices import cuda_backend, probe_gpu
 from voxelflow.solver.problem import Certificate, Problem, Solution
 from voxelflow.solver.stars import StarEdges, repair, star_edges
 from voxelflow.solver.state import build_state
@@ -30,7 +32,7 @@ class _Relaxed:
 def minimise(
     problem: Problem, options: SolverOptions, runtime: Runtime, start: TiledMemberships | None = None
 ) -> Solution:
-    device, reason = devices.choose(options.device)
+    device, reason = devices.choose(options.device, probe_gpu)
     primal_dual = options.method == "primal-dual"
     if not primal_dual:
         volumes = 10 * problem.label_count + 7 * len(problem.terms) + 12
@@ -74,7 +76,7 @@ def _primal_dual(
     tiled = TiledMemberships.of(problem, state)
     if start is not None:
         tiled.start_from(start, runtime)
-    backend = CpuBackend(state, runtime) if device == "cpu" else devices.cuda_backend(state, runtime)
+    backend = CpuBackend(state, runtime) if device == "cpu" else cuda_backend(state, runtime)
     certificate = schedule.converge(backend, state, problem.grid, rows, options, runtime, warm=start is not None)
     return _Relaxed(certificate, tiled.rounded(problem.distances, runtime), tiled.dense, tiled.preference, tiled)
 

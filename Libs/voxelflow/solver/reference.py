@@ -10,8 +10,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from voxelflow.compute.runtime import Runtime
 from voxelflow.options import SolverOptions
-from voxelflow.runtime import Runtime
 from voxelflow.solver.arithmetic import FORBIDDEN, LEAST_STAR_PRICE, MULTIPLIER_BOUND
 from voxelflow.solver.costs import CostRows
 from voxelflow.solver.problem import Certificate, Problem

@@ -5,8 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
+from voxelflow.compute.runtime import Runtime
 from voxelflow.options import SolverOptions
-from voxelflow.runtime import Runtime
 from voxelflow.solver.costs import CostRows
 from voxelflow.solver.problem import Certificate
 from voxelflow.solver.state import State

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from voxelflow import checks
-from voxelflow.compiled import allocating_kernel, kernel, kernel_input
+from voxelflow.compute.compiled import allocating_kernel, kernel, kernel_input
 from voxelflow.errors import InputError
 from voxelflow.solver.model import Group
 

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from voxelflow.compiled import kernel
-from voxelflow.runtime import Runtime
+from voxelflow.compute.compiled import kernel
+from voxelflow.compute.runtime import Runtime
 from voxelflow.solver.arithmetic import ONE, TILE, ZERO
 from voxelflow.solver.costs import CostRows
 from voxelflow.solver.problem import Problem

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from voxelflow import checks
-from voxelflow.compiled import kernel_input
+from voxelflow.compute.compiled import kernel_input
 from voxelflow.errors import InputError
 from voxelflow.solver.model import AnySmoothness, Group, Smoothness
 

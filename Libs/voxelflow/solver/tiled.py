@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxelflow.compiled import kernel, kernel_input, larger, smaller
-from voxelflow.runtime import Runtime
+from voxelflow.compute.compiled import kernel, kernel_input, larger, smaller
+from voxelflow.compute.runtime import Runtime
 from voxelflow.solver.arithmetic import FORBIDDEN, ONE, PRESENT, TILE, ZERO
 from voxelflow.solver.problem import Problem
 from voxelflow.solver.state import ROWS_PER_TASK, State

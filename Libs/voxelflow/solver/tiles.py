@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxelflow.compiled import kernel, kernel_input
+from voxelflow.compute.compiled import kernel, kernel_input
 from voxelflow.solver.arithmetic import TILE
 
 

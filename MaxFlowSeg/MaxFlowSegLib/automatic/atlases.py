@@ -14,8 +14,8 @@ from MaxFlowSegLib.automatic.report import Report
 from MaxFlowSegLib.automatic.settings import AtlasSettings
 from MaxFlowSegLib.settings import CHANNEL_ROLE, Settings
 from voxelflow.errors import InputError
-from voxelflow.segmentation.model_file import model_to_json
 from voxelflow.solver.model import LabelModel
+from voxelflow.solver.model_file import model_to_json
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.logic import listed
 from VoxelFlowSlicer.oneshot import OneShot

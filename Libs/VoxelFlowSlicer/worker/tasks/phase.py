@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 import voxelflow
+from voxelflow.compute.runtime import running
 from voxelflow.options import RunOptions
-from voxelflow.runtime import running
 from VoxelFlowSlicer.worker.parcels import Parcel
 from VoxelFlowSlicer.worker.tasks import Context, device_of
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 import voxelflow
-from voxelflow.segmentation.model_file import model_from_json
+from voxelflow.solver.model_file import model_from_json
 from VoxelFlowSlicer.worker.parcels import Parcel
 from VoxelFlowSlicer.worker.tasks import Context, device_of, hints_of
 

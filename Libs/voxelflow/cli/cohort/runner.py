@@ -13,10 +13,10 @@ from voxelflow.cli.cohort import workers
 from voxelflow.cli.cohort.cases import SUMMARY, Record, cases_of, read_record, records
 from voxelflow.cli.cohort.pairing import refuse_second_pattern
 from voxelflow.cli.outputs import checksum, keep_copy
+from voxelflow.compute.runtime import core_count
 from voxelflow.errors import InputError
 from voxelflow.files import replacing
 from voxelflow.measures.tables import write_table
-from voxelflow.runtime import core_count
 
 HEADING = b"scan,folder,status"
 

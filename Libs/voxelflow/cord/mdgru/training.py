@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from voxelflow.compute.runtime import Runtime
 from voxelflow.cord.examples import Example
 from voxelflow.cord.frames import Frames
 from voxelflow.cord.mdgru.augmentation import Slice, batch_of
@@ -17,7 +18,6 @@ from voxelflow.cord.mdgru.views import depth_of, gray_bright, input_count, input
 from voxelflow.cord.model import CHECKPOINT, CordNetwork, read_arrays, write_arrays
 from voxelflow.cord.options import GRAY, TrainCordOptions
 from voxelflow.errors import InputError
-from voxelflow.runtime import Runtime
 
 BATCH, CHECKPOINT_STEPS = 8, 20
 BYTES_PER_CHANNEL = 15e6  # what a step keeps for its gradients

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from voxelflow.compute.runtime import Runtime
 from voxelflow.cord.finding import Found
 from voxelflow.cord.mdgru.network import Weights, logits_of
 from voxelflow.cord.mdgru.views import depth_of, drawn, gray_bright, inputs_of, points_of, viewed
 from voxelflow.cord.model import CordNetwork
 from voxelflow.cord.scan import Scan
 from voxelflow.errors import InputError
-from voxelflow.runtime import Runtime
 
 SLICES_AT_ONCE = 4
 

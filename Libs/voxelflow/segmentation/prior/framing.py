@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from voxelflow.imaging.boxes import Box, box_shape, inside
 from voxelflow.segmentation.prior.view import Subject
-from voxelflow.segmentation.strokes import Box, box_shape, inside
 
 FIRST_LEAST_VOXELS, LEAST_VOXELS = 44, 12  # along the finest axis
 # With no other strokes near: in voxels, in multiples of the strokes' length, and as a share of the volume.

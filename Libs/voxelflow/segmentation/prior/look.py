@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from voxelflow.compiled import kernel, kernel_input
+from voxelflow.compute.compiled import kernel, kernel_input
 
 TERMS = 4  # signed difference, its size, and two log-odds from histograms
 BINS_BY_CHANNELS = {1: 63, 2: 21, 3: 11}  # odd, so that the strokes' own brightness is the middle of a bin

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxelflow.segmentation.filters import resized
+from voxelflow.imaging.boxes import Box, bounding_box, box_shape, inside
+from voxelflow.imaging.filters import resized
 from voxelflow.segmentation.prior import framing, network
 from voxelflow.segmentation.prior.view import CELLS, Belief, Subject, View
-from voxelflow.segmentation.strokes import Box, bounding_box, box_shape, inside
 
 MOST_LOOKS = 6
 # A structure whose cells are on average this much less than full gets a last look with more cells.

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxelflow.segmentation.filters import interpolated, resized
-from voxelflow.segmentation.geodesic import geodesic_distance
+from voxelflow.imaging.boxes import Box, box_shape, inside
+from voxelflow.imaging.filters import interpolated, resized
+from voxelflow.imaging.geodesic import geodesic_distance
 from voxelflow.segmentation.prior.look import TERMS, Look
-from voxelflow.segmentation.strokes import Box, box_shape, inside
 
 Lattice = Sequence[np.ndarray]  # ascending indices along each axis
 CELLS = 32  # along each side of a box, whatever its size

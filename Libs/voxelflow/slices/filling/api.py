@@ -9,14 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from voxelflow import checks
+from voxelflow.compute.runtime import Cancel, Progress, log_hints, running
 from voxelflow.errors import InputError
-from voxelflow.runtime import Cancel, Progress, log_hints, running
+from voxelflow.imaging.axes import axis_of
+from voxelflow.imaging.boxes import box_around
 from voxelflow.slices.devices import on_processor
 from voxelflow.slices.filling.drawing import Drawing
-from voxelflow.slices.filling.scores import MARGIN, Scorer, box_around
+from voxelflow.slices.filling.scores import MARGIN, Scorer
 from voxelflow.slices.filling.settling import settle
 from voxelflow.slices.options import FillOptions
-from voxelflow.slices.plan import axis_of
 
 BYTES_PER_VOXEL = 32
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from voxelflow.hints import Hint
-from voxelflow.slices.filling.scores import Scorer, box_around
+from voxelflow.imaging.boxes import box_around
+from voxelflow.slices.filling.scores import Scorer
 from voxelflow.slices.filling.segments import NothingToFillError, segment_scores
 from voxelflow.slices.filling.settling import Claim
 from voxelflow.solver.tiles import TileGrid

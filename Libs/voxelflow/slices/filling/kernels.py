@@ -2,7 +2,7 @@
 
 from numpy import float32
 
-from voxelflow.compiled import helper, kernel
+from voxelflow.compute.compiled import helper, kernel
 from voxelflow.slices.blending_kernels import start
 from voxelflow.slices.sampling_kernels import (
     ONE,

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from voxelflow.runtime import Runtime
-from voxelflow.segmentation.strokes import Box, bounding_box
-from voxelflow.slices.distances import signed_distance
+from voxelflow.compute.runtime import Runtime
+from voxelflow.imaging.boxes import Box, box_around, whole_box
+from voxelflow.imaging.distances import signed_distance
 from voxelflow.slices.filling.cues import appearance, carried_contours
 from voxelflow.slices.filling.guide import Guide
 from voxelflow.slices.filling.keys import SPECK, Keys
@@ -33,11 +33,6 @@ class _Gap(NamedTuple):
     shaped: np.ndarray
     change: np.ndarray | float = 0.0
     misses: tuple[float, ...] = (0.0, 0.0)
-
-
-def box_around(inside: np.ndarray, margins: Sequence[int]) -> Box:
-    sides = zip(bounding_box(inside), margins, inside.shape, strict=True)
-    return tuple(slice(max(side.start - margin, 0), min(side.stop + margin, size)) for side, margin, size in sides)
 
 
 @dataclass(frozen=True)
@@ -103,7 +98,7 @@ def _morphed(shapes: Shapes, gap: int, margin: int) -> tuple[Box, np.ndarray]:
     needed = box_around(reached, (1, 1))
     if all(own.start <= side.start and side.stop <= own.stop for own, side in zip(box, needed, strict=True)):
         return box, between
-    box = tuple(slice(0, size) for size in reached.shape)
+    box = whole_box(reached.shape)
     return box, shapes.between(gap, box)
 
 

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from voxelflow.checks import finite
-from voxelflow.compiled import kernel_input
+from voxelflow.compute.runtime import Runtime
+from voxelflow.imaging.edges import Slabs, edge_field
 from voxelflow.options import SolverOptions
-from voxelflow.runtime import Runtime
-from voxelflow.segmentation.edges import VOXELS_PER_TASK, add_squared_slope
 from voxelflow.slices.options import FillOptions
 from voxelflow.solver.arithmetic import TILE
 from voxelflow.solver.engine import minimise
@@ -99,19 +98,14 @@ def settle(
 
 def _edge_field(channels: np.ndarray, scale: Sequence[float], runtime: Runtime) -> Field:
     """From 1 where the image is flat, towards 0 on edges that are much steeper than its usual slope."""
-    field = np.zeros(channels.shape[1:], np.float32)
     usual = [_usual_change(channel) * len(channels) ** 0.5 for channel in channels]
 
-    def fill(start: int, stop: int) -> float:
-        part = field[start:stop]
+    def read(start: int, stop: int) -> Slabs:
         for channel, change in zip(channels, usual, strict=True):
-            image = kernel_input(finite(channel[start : stop + 1]), np.float32)
-            add_squared_slope(image, 0, tuple(np.divide(scale, change, dtype=np.float32)), part)
-        np.reciprocal(1 + np.sqrt(part), out=part)
-        return float(part.sum())
+            yield finite(channel[start:stop]), np.divide(scale, change, dtype=np.float32)
 
-    total = sum(runtime.map_ranges(fill, len(field), max(VOXELS_PER_TASK // field[0].size, 4)))
-    return Field(field, 1.0, total / field.size)
+    field, mean = edge_field(channels.shape[1:], read, lambda slope: 1 / (1 + slope), runtime, least_slices=4)
+    return Field(field, 1.0, mean)
 
 
 def _usual_change(channel: np.ndarray) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from voxelflow.segmentation.strokes import Box, box_shape
+from voxelflow.imaging.boxes import Box, box_shape
 from voxelflow.slices.blending import path_through
 from voxelflow.slices.filling import kernels
 from voxelflow.slices.processor import Processor

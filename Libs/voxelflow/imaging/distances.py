@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from voxelflow.compiled import kernel, kernel_input
+from voxelflow.compute.compiled import kernel, kernel_input
 
 
 def distance_to(targets: np.ndarray, pixel: Sequence[float]) -> np.ndarray:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from voxelflow.compiled import kernel, kernel_input
+from voxelflow.compute.compiled import kernel, kernel_input
 
 Taps = tuple[np.ndarray, np.ndarray]  # per output position: input indices, and their weights
 

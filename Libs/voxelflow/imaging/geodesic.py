@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from voxelflow.compiled import helper, kernel, smaller
+from voxelflow.compute.compiled import helper, kernel, smaller
 
 FAR = np.float32(1e12)
 

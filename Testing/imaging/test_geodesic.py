@@ -5,8 +5,8 @@ import pytest
 from scipy import ndimage, sparse
 from scipy.sparse.csgraph import dijkstra
 
-from voxelflow.segmentation.filters import blurred, resized
-from voxelflow.segmentation.geodesic import geodesic_distance
+from voxelflow.imaging.filters import blurred, resized
+from voxelflow.imaging.geodesic import geodesic_distance
 
 
 @pytest.mark.parametrize("flat", [False, True])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from voxelflow.slices.distances import distance_to
+from voxelflow.imaging.distances import distance_to
 
 
 @pytest.mark.parametrize("seed", range(40))
