@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from voxelflow.errors import InputError
+from voxelflow.hints import Hint
 
 MAX_VOXELS = 2**30
 MAX_LABEL_VALUES = 255
@@ -26,7 +27,15 @@ def real_array(name: str, values: ArrayLike) -> np.ndarray:
 def array_of_shape(name: str, values: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
     array = real_array(name, values)
     if array.shape != shape:
-        raise InputError(f"{name} has shape {array.shape} but the volume has {shape}; put both on the same grid.")
+        raise InputError(
+            Hint(
+                "{name} has shape {shape} but the volume has {wanted}; put both on the same grid.",
+                "wrong-shape",
+                name=name,
+                shape=array.shape,
+                wanted=shape,
+            )
+        )
     return array
 
 
@@ -84,7 +93,7 @@ def mask_of(mask: ArrayLike | None, shape: tuple[int, ...]) -> np.ndarray | None
     array = array_of_shape("mask", mask, shape)
     inside: np.ndarray = (array != 0) & ~np.isnan(array) if array.dtype.kind == "f" else array.astype(bool, copy=False)
     if not inside.any():
-        raise InputError("The mask is empty; it must be non-zero where voxels are to be labelled.")
+        raise InputError(Hint("The mask is empty; it must be non-zero where voxels are to be labelled.", "empty-mask"))
     return inside
 
 

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from voxelflow.errors import InputError
+from voxelflow.hints import Hint
 
 STAGING = ".voxelflow-"
 OWN_STAGING = f"{STAGING}{zlib.crc32(os.fsencode(platform.node())):x}-"  # then the process's number
@@ -33,7 +34,9 @@ def replacing(path: Path, *, dry_run: bool = False) -> Iterator[Path]:
         if not dry_run:
             (folder / path.name).replace(path)
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+        raise InputError(
+            Hint("Cannot write {path}: {cause}.", "cannot-write", path=path, cause=error.strerror or error)
+        ) from error
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 import voxelflow
+from voxelflow.hints import Hint
 from voxelflow.imaging.boxes import Box
 
 if TYPE_CHECKING:
@@ -69,11 +70,12 @@ def fill_layers(
     layers: np.ndarray, image: Any, *, progress: "Progress", only: Collection[int] | None = None, **keywords: Any
 ) -> "Filling":
     """`fill_segments` of each layer by itself, so that a segment leaves no hole in one that it overlaps."""
-    filled, hints, numbers = np.empty_like(layers), [], layer_numbers(layers) if only else {}
+    filled, numbers = np.empty_like(layers), layer_numbers(layers) if only else {}
+    hints, converged = list[Hint](), True
     for number, layer in enumerate(layers):
         keywords["only"] = only and [value for value in only if numbers.get(value, 0) == number]
         keywords["progress"] = lambda fraction, done=number: progress((done + fraction) / len(layers))
         result = voxelflow.fill_segments(layer, image, **keywords)
-        filled[number] = result.labels
+        filled[number], converged = result.labels, converged and result.converged
         hints += result.hints
-    return dataclasses.replace(result, labels=filled, hints=hints)
+    return dataclasses.replace(result, labels=filled, hints=tuple(hints), converged=converged)

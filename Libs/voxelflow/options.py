@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from voxelflow.errors import InputError
+from voxelflow.hints import Hint
 
 MAX_ITERATIONS_HELP = "Stop after this many iterations, converged or not."
 
@@ -58,7 +59,14 @@ class Options:
     def changed(self, **values: Any) -> Self:
         names = [name for name, _ in self.declared()]
         if unknown := sorted(values.keys() - names):
-            raise InputError(f"There is no option {unknown[0]!r}; the options are {', '.join(names)}.")
+            raise InputError(
+                Hint(
+                    "There is no option {name!r}; the options are {known}.",
+                    "unknown-option",
+                    name=unknown[0],
+                    known=", ".join(names),
+                )
+            )
         return dataclasses.replace(self, **values)
 
     def __post_init__(self) -> None:

@@ -80,7 +80,7 @@ class Scan:
                     self.phase.values(), key[1], likely_radians=self.phase.in_radians
                 )
             except InputError as error:
-                found, error.args = error.with_traceback(None), (str(error).replace(" (--period)", ""),)
+                found = error.with_traceback(None)
             Scan._recognised = {key: found}
         if isinstance(found := self._recognised[key], InputError):
             raise found.with_traceback(None)

@@ -118,7 +118,7 @@ def test_notes_name_what_is_left_out(logic, library, copies):
     report = logic.fuse_atlases(library.volume, [*copies, stranger], registration="affine")
     text = "\n".join(report.notes)
     assert "Hidden in every atlas, so left out: Medulla." in text
-    assert "Atlas 'Scan labels' has no 'Cortex', and so" in text
+    assert "Atlas 'Scan labels' has no label 'Cortex', and so" in text
     assert "Atlas 'Noise labels' could not be registered" in text
     assert [row["used"] for row in report.rows] == [1, 1, 0]
 

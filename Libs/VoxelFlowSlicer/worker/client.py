@@ -17,6 +17,7 @@ from typing import Any
 import slicer
 
 from voxelflow.errors import InputError
+from voxelflow.hints import Hint
 from VoxelFlowSlicer.errors import DeclinedError, WorkerError
 from VoxelFlowSlicer.i18n import tr as _
 from VoxelFlowSlicer.worker import install, parcels, process
@@ -227,13 +228,14 @@ class Worker:
             self.device = job.reply.get("device", self.device)
             self.device_reason = job.reply.get("device_reason", self.device_reason)
         elif job is not None:
-            job.error = self._error(message["end"], message.get("message", ""))
+            job.error = self._error(message)
         self._jobs.pop(message["job"], None)
         parcels.discard(folder)
 
-    def _error(self, end: str, cause: str) -> Exception:
+    def _error(self, message: dict[str, Any]) -> Exception:
+        end, cause = message["end"], message.get("message", "")
         if end == "refused":
-            return InputError(cause)
+            return InputError(Hint(cause, message["code"], message["labels"]))
         if end == "out of memory":
             return _no_memory()
         text = _("The computation failed ({cause}). Nothing was changed. Log: {log}")

@@ -56,13 +56,13 @@ class Server(logging.Handler):
             self._percent = percent
             self._send(progress=fraction)
 
-    def _outcome(self) -> dict[str, str]:
+    def _outcome(self) -> dict[str, Any]:
         try:
             parcels.write(self._exchange / f"reply-{self._job}", self._work())
         except Cancelled:
             return {"end": "cancelled"}
         except InputError as error:
-            return {"end": "refused", "message": str(error)}
+            return {"end": "refused", "message": str(error), "code": error.code, "labels": error.labels}
         except MemoryError:
             self._image = {}
             return {"end": "out of memory"}

@@ -19,6 +19,7 @@ from voxelflow.atlas.volumes import UNKNOWN, Volume
 from voxelflow.atlas.votes import vote
 from voxelflow.compute.runtime import Cancel, Progress, running
 from voxelflow.errors import InputError
+from voxelflow.hints import Hint, joined
 from voxelflow.imaging.intensity import standardised
 from voxelflow.solver.engine import minimise
 from voxelflow.solver.model import Group, LabelModel, combined_model
@@ -107,35 +108,62 @@ def fuse_atlases(
     )
 
 
-def _atlas_hints(atlases: list[CheckedAtlas], reports: Sequence[AtlasReport], values: list[int]) -> Iterator[str]:
+def _atlas_hints(atlases: list[CheckedAtlas], reports: Sequence[AtlasReport], values: list[int]) -> Iterator[Hint]:
     for atlas, report in zip(atlases, reports, strict=True):
         if not report.used and report.ambiguous:
-            yield f"Atlas {atlas.name} is left out: it matches the image about equally well at several levels."
+            yield Hint(
+                "Atlas {atlas} is left out: it matches the image about equally well at several levels.",
+                "atlas-ambiguous",
+                atlas=atlas.name,
+            )
         elif not report.used and math.isnan(report.agreement):
-            yield f"Atlas {atlas.name} could not be registered (similarity {report.similarity:.2f}) and is left out."
+            yield Hint(
+                "Atlas {atlas} could not be registered (similarity {similarity:.2f}) and is left out.",
+                "atlas-unregistered",
+                atlas=atlas.name,
+                similarity=report.similarity,
+            )
         elif not report.used:
-            yield f"Atlas {atlas.name} is left out: its labels agree with no other's (Dice {report.agreement:.2f})."
-        elif lacking := _listed(np.setdiff1d(values[1:], atlas.values)):
-            yield f"Atlas {atlas.name} has no label {lacking}, and so votes against it."
+            yield Hint(
+                "Atlas {atlas} is left out: its labels agree with no other's (Dice {dice:.2f}).",
+                "atlas-disagrees",
+                atlas=atlas.name,
+                dice=report.agreement,
+            )
+        elif lacking := np.setdiff1d(values[1:], atlas.values).tolist():
+            yield Hint(
+                "Atlas {atlas} has no label {names}, and so votes against it.",
+                "atlas-lacks-label",
+                lacking,
+                atlas=atlas.name,
+                names=joined(lacking),
+            )
     if any(report.used and report.ambiguous for report in reports):
         yield (
-            "The labels may lie at the wrong level: a thin slab matches about equally well at several. "
-            "Check the result, or crop the longer scan to the slab's region."
+            Hint(
+                "The labels may lie at the wrong level: a thin slab matches about equally well at several. Check the "
+                "result, or crop the longer scan to the slab's region.",
+                "level-ambiguous",
+            )
         )
     similarity, agreement = np.median([(r.similarity, r.agreement) for r in reports if r.used], 0)
     if similarity < DOUBTFUL or agreement < DOUBTFUL:
-        yield "The atlases match the image or each other poorly. Check the result, and their spacing and orientation."
+        yield Hint(
+            "The atlases match the image or each other poorly. Check the result, and their spacing and orientation.",
+            "poor-match",
+        )
 
 
-def _result_hints(found: np.ndarray, known: np.ndarray, uncovered: np.ndarray, values: list[int]) -> Iterator[str]:
+def _result_hints(found: np.ndarray, known: np.ndarray, uncovered: np.ndarray, values: list[int]) -> Iterator[Hint]:
     """`found` holds label indices."""
-    if lacking := _listed(np.array(values[1:])[np.bincount(found[known], minlength=len(values))[1:] == 0]):
-        yield f"The result has no label {lacking}: it lies outside the image, or too few atlases agree on it."
+    if lacking := np.array(values[1:])[np.bincount(found[known], minlength=len(values))[1:] == 0].tolist():
+        yield Hint(
+            "The result has no label {names}: it lies outside the image, or too few atlases agree on it.",
+            "label-missing",
+            lacking,
+            names=joined(lacking),
+        )
     if uncovered.any() and found[ndimage.maximum_filter(uncovered, 3)].any():
-        yield "A structure reaches the edge of what the atlases show, and is cut off there."
+        yield Hint("A structure reaches the edge of what the atlases show, and is cut off there.", "cut-off")
     if found[~known].any():
-        yield "Voxels where the image has no finite value are left unlabelled."
-
-
-def _listed(values: np.ndarray) -> str:
-    return ", ".join(map(str, values.tolist()))
+        yield Hint("Voxels where the image has no finite value are left unlabelled.", "not-finite")

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from voxelflow import checks
 from voxelflow.atlas.volumes import UNKNOWN, Grid
 from voxelflow.errors import InputError
+from voxelflow.hints import Hint
 from voxelflow.imaging.boxes import bounding_box
 from voxelflow.solver.model import LabelModel
 
@@ -73,7 +74,7 @@ def checked_atlases(
         try:
             found.append(_checked(atlas, target, channel_axis, registered=registered))
         except InputError as error:
-            raise InputError(f"Atlas {atlas.name}: {error}") from error
+            raise error.within(atlas=Hint("Atlas {name}", name=atlas.name)) from error
     return found
 
 
@@ -115,5 +116,7 @@ def label_table(atlases: list[CheckedAtlas], model: LabelModel) -> list[int]:
             raise InputError(f"The group {group.name or group.labels!r} has a star shape, which atlases cannot take.")
     named = {label.value for label in model.labels}.union(*(group.labels for group in model.groups))
     if unknown := sorted(named.difference(values)):
-        raise InputError(f"The model names label {unknown[0]}, which no atlas has.")
+        raise InputError(
+            Hint("The model names label {names}, which no atlas has.", "unknown-label", unknown[:1], names=unknown[0])
+        )
     return values

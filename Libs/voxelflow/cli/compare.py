@@ -13,6 +13,7 @@ from voxelflow import checks
 from voxelflow.cli import outputs, shell
 from voxelflow.cli.matching import matched
 from voxelflow.compute.runtime import Runtime, running
+from voxelflow.hints import Hint
 from voxelflow.io import Image, Segment, placing, read_segments
 from voxelflow.io.segments import placed
 from voxelflow.layers import layer_numbers
@@ -36,14 +37,18 @@ def run(arguments: argparse.Namespace) -> list[dict[str, object]]:
         {"label": value, "name": known[value].name, **figures.columns} for value, figures in sorted(found.items())
     ]
     outputs.save((arguments.output, partial(write_table, rows)))
-    hints += (f"Only one file has {known[v].name!r}." for v, figures in found.items() if math.isnan(figures.hausdorff))
+    hints += (
+        Hint("Only one file has {names}.", "label-unmatched", [v], names=repr(known[v].name))
+        for v, figures in found.items()
+        if math.isnan(figures.hausdorff)
+    )
     shell.note(hints)
     if not arguments.quiet:
         sys.stdout.write(format_table(rows))
     return rows
 
 
-def _covering(reference: Image, other: Image, runtime: Runtime) -> tuple[Image, list[str]]:
+def _covering(reference: Image, other: Image, runtime: Runtime) -> tuple[Image, list[Hint]]:
     """The reference's grid, grown to hold the other too: Slicer crops a segmentation to its segments."""
     for unplaced, grid in ((other, reference), (reference, other)):
         if not unplaced.located or placing.lost_geometry(unplaced, grid):
@@ -54,6 +59,6 @@ def _covering(reference: Image, other: Image, runtime: Runtime) -> tuple[Image, 
     checks.volume_shape("A grid that holds both label maps", shape)
     runtime.require_memory(8 * math.prod(shape))
     affine[:, 3] = affine @ [*start, 1]
-    hints = ["The voxels of the two files differ; the first is resampled to the reference's."]
+    hints = [Hint("The voxels of the two files differ; the first is resampled to the reference's.", "resampled")]
     aligned = placing.is_aligned(placing.index_map(other, reference))
     return reference.holding(np.broadcast_to(False, shape), affine), [] if aligned else hints

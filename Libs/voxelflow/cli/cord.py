@@ -1,12 +1,10 @@
 """The `cord` and `train-cord` commands."""
 
 import argparse
-import contextlib
 import dataclasses
 import itertools
 import re
 import sys
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,7 +17,7 @@ from voxelflow.compute.runtime import Runtime, running
 from voxelflow.cord.model import CordNetwork
 from voxelflow.cord.options import GRAY, OUTSIDE, TISSUES, WHITE
 from voxelflow.cord.orientation import orientation_of
-from voxelflow.errors import InputError
+from voxelflow.errors import InputError, rewording
 from voxelflow.io import Image, Segment, Segments, read_image, write_segments
 from voxelflow.io.folders import SUFFIXES
 from voxelflow.measures.tables import format_table, write_table
@@ -77,7 +75,8 @@ def train(arguments: argparse.Namespace) -> None:
     checkpoint = arguments.output.with_suffix(".checkpoint.npz") if options.method == "mdgru" else None
     if checkpoint and checkpoint.exists():
         shell.note([f"{checkpoint} is there; training goes on from it if it is of this run."])
-    with running(options) as runtime, shell.progress_bar(quiet=arguments.quiet) as progress, _naming(arguments.case):
+    naming = rewording("case", lambda case: " ".join(map(str, arguments.case[case.arguments["number"] - 1])))
+    with running(options) as runtime, shell.progress_bar(quiet=arguments.quiet) as progress, naming:
         model = voxelflow.train_cord(
             (_case(paths, runtime) for paths in arguments.case),
             channel_axis=0,
@@ -139,13 +138,3 @@ def _seeds(path: Path, scan: Image, runtime: Runtime) -> np.ndarray:
     if found.labels[labels == 0].any():
         raise InputError(f"{path} names only some segments; call them 'White matter', 'Gray matter' and 'Outside'.")
     return labels
-
-
-@contextlib.contextmanager
-def _naming(cases: list[list[Path]]) -> Iterator[None]:
-    """The library knows a case only by its number."""
-    try:
-        yield
-    except InputError as error:
-        message = re.sub(r"^Case (\d+)", lambda case: " ".join(map(str, cases[int(case[1]) - 1])), str(error))
-        raise InputError(message) from error

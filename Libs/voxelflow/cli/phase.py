@@ -14,7 +14,7 @@ import numpy as np
 import voxelflow
 from voxelflow.cli import inputs, outputs, shell
 from voxelflow.compute.runtime import Runtime, running
-from voxelflow.errors import InputError
+from voxelflow.errors import InputError, rewording
 from voxelflow.io import Image, read_image, read_scan, write_image
 from voxelflow.io.folders import SUFFIXES
 from voxelflow.io.phase import PhaseScan
@@ -22,6 +22,7 @@ from voxelflow.io.placing import on_same_grid
 from voxelflow.phase.options import MAPS
 
 
+@rewording("option", "--{}".format)
 def run(arguments: argparse.Namespace) -> list[dict[str, object]]:
     options = shell.options_of(arguments)
     with _folder(arguments.output), running(options) as runtime:

@@ -9,6 +9,7 @@ import numpy as np
 
 from voxelflow.compute.runtime import Outcome
 from voxelflow.errors import InputError
+from voxelflow.hints import Hint
 
 
 def choose(wanted: str, probe: Callable[[], tuple[bool, str]]) -> tuple[str, str]:
@@ -17,7 +18,9 @@ def choose(wanted: str, probe: Callable[[], tuple[bool, str]]) -> tuple[str, str
         return "cpu", "it was asked for"
     works, reason = probe()
     if wanted == "cuda" and not works:
-        raise InputError(f"The GPU cannot be used: {reason}. Choose the device 'cpu' or 'auto'.")
+        raise InputError(
+            Hint("The GPU cannot be used: {reason}. Choose the device 'cpu' or 'auto'.", "no-gpu", reason=reason)
+        )
     return "cuda" if works else "cpu", reason
 
 
@@ -29,7 +32,9 @@ def run(work: Callable[[str], Outcome], wanted: str, device: str, reason: str) -
         if device == "cpu":
             raise
         if wanted == "cuda":
-            raise InputError("Too little GPU memory for this problem; use device='cpu' or 'auto'.") from error
+            raise InputError(
+                Hint("Too little GPU memory for this problem; use device='cpu' or 'auto'.", "out-of-gpu-memory")
+            ) from error
     return work("cpu"), "cpu", "the GPU has too little memory for this problem"
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from voxelflow.errors import Cancelled, InputError
+from voxelflow.hints import Hint
 from voxelflow.options import RunOptions
 
 Progress = Callable[[float], object]
@@ -23,7 +24,7 @@ Outcome = TypeVar("Outcome")
 ALWAYS_AVAILABLE_BYTES = 200e6
 # Address space, which `ulimit -v` limits: for the libraries, and for a thread's stack, heap and BLAS buffer.
 LIBRARY_ADDRESSES, THREAD_ADDRESSES = 1.1e9, 250e6
-MEMORY_REMEDY = "Crop the volume, resample it to a coarser grid, or use fewer labels or channels."
+MEMORY_REMEDY = Hint("Crop the volume, resample it to a coarser grid, or use fewer labels or channels.")
 EXHAUSTION = ("Failed to allocate memory", "bad_alloc", "can't start new thread")  # as ITK and Python report it
 OWN_CGROUPS, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # By controller, for cgroup versions 2 and 1: the limit's file, and the entry of memory.stat without file caches.
@@ -100,8 +101,13 @@ def require_memory(needed: float, limit: float = 0) -> None:
         available = min(available, max(address_space() - psutil.Process().memory_info().vms, 0))
     if needed > available:
         raise InputError(
-            f"Too little memory: this needs about {needed / 1e9:.3g} GB and {available / 1e9:.3g} GB "
-            f"is available. {MEMORY_REMEDY}"
+            Hint(
+                "Too little memory: this needs about {needed:.3g} GB and {available:.3g} GB is available. {remedy}",
+                "out-of-memory",
+                needed=needed / 1000000000.0,
+                available=available / 1000000000.0,
+                remedy=MEMORY_REMEDY,
+            )
         )
 
 
@@ -158,4 +164,6 @@ def running(options: RunOptions, progress: Progress | None = None, cancel: Cance
     except (MemoryError, RuntimeError) as error:
         if isinstance(error, RuntimeError) and not any(sign in str(error) for sign in EXHAUSTION):
             raise
-        raise InputError(f"Too little memory: an allocation failed. {MEMORY_REMEDY}") from error
+        raise InputError(
+            Hint("Too little memory: an allocation failed. {remedy}", "out-of-memory", remedy=MEMORY_REMEDY)
+        ) from error

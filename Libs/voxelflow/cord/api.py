@@ -19,10 +19,12 @@ from voxelflow.cord.options import GRAY, OUTSIDE, WHITE, CordOptions
 from voxelflow.cord.review import NO_CORD, doubts_of, hints_of
 from voxelflow.cord.scan import Scan, check_cord_size
 from voxelflow.errors import InputError
+from voxelflow.hints import Hint
+from voxelflow.results import Result
 
 
 @dataclass(frozen=True, eq=False)
-class CordSegmentation:
+class CordSegmentation(Result):
     """What `segment_cord` returns.
 
     Attributes
@@ -35,17 +37,13 @@ class CordSegmentation:
         Why a slice should be checked, by its index along `axis`.
     axis
         The array axis that counts the axial slices.
-    hints
-        Sentences for the user about anything that probably needs attention.
     """
 
     labels: np.ndarray = field(repr=False)
     areas: list[dict[str, Any]] = field(repr=False)
     doubts: dict[int, str]
     axis: int
-    hints: tuple[str, ...]
-    device: str
-    device_reason: str
+    converged: bool
 
 
 def segment_cord(
@@ -101,7 +99,15 @@ def segment_cord(
             found = sought
         else:
             runtime.report(1)
-            return CordSegmentation(labels, [], {}, grid.axes[0], (NO_CORD,), "cpu", "there was nothing to solve")
+            return CordSegmentation(
+                labels,
+                [],
+                {},
+                grid.axes[0],
+                converged=True,
+                hints=(NO_CORD,),
+                device_reason="there was nothing to solve",
+            )
         if networks:
             costs = costs_of(*voted_odds(networks, scan, found, runtime))
         else:
@@ -115,8 +121,16 @@ def segment_cord(
         doubts = doubts_of(scan, found, solution.labels)
         areas = cord_areas(labels, spacing=spacing, orientation=orientation, doubts=doubts)
         doubts = dict(sorted((doubts | {row["slice"]: row["doubt"] for row in areas if row["doubt"]}).items()))
-    hints = hints_of(scan, found, doubts)
-    return CordSegmentation(labels, areas, doubts, grid.axes[0], hints, solution.device, solution.device_reason)
+    return CordSegmentation(
+        labels,
+        areas,
+        doubts,
+        grid.axes[0],
+        solution.converged,
+        hints=hints_of(scan, found, doubts),
+        device=solution.device,
+        device_reason=solution.device_reason,
+    )
 
 
 def _models(model: object) -> tuple[CordModel, list[CordNetwork]]:
@@ -135,7 +149,7 @@ def _checked_mask(mask: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
     """Resampled and soft masks hold fractions well beyond the cord."""
     inside: np.ndarray = abs(checks.array_of_shape("mask", mask, shape)) >= 0.5
     if not inside.any():
-        raise InputError("The mask is empty; it must be one half or more in the cord.")
+        raise InputError(Hint("The mask is empty; it must be one half or more in the cord.", "empty-mask"))
     return inside
 
 

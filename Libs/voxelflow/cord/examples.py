@@ -17,6 +17,7 @@ from voxelflow.cord.outline import Outlines, outlines_of
 from voxelflow.cord.patches import Patches
 from voxelflow.cord.scan import Scan, check_cord_size
 from voxelflow.errors import InputError
+from voxelflow.hints import Hint
 
 
 @dataclass(frozen=True)
@@ -58,3 +59,8 @@ def _mirror_turns(labels: np.ndarray, patches: Patches, outlines: Outlines) -> n
     turns, everywhere = np.radians(np.arange(-44, 45, 2)), np.ones_like(DISC)
     views = (Frames.of(outlines, turn).read(labels, patches, everywhere).reshape(-1, *GRID.shape[1:]) for turn in turns)
     return turns[np.argmin([((view - view[..., ::-1]) ** 2).sum((1, 2)) for view in views], 0)]
+
+
+def case_name(number: int) -> Hint:
+    """For an error's argument `case`, which callers that know more reword."""
+    return Hint("Case {number}", number=number)

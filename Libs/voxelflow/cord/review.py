@@ -6,8 +6,11 @@ from scipy import ndimage
 from voxelflow.cord.finding import CONVINCING, Found
 from voxelflow.cord.options import GRAY
 from voxelflow.cord.scan import Scan
+from voxelflow.hints import Hint, joined
 
-NO_CORD = "No spinal cord was found. If the scan shows one in axial slices, click on it or give a cord mask."
+NO_CORD = Hint(
+    "No spinal cord was found. If the scan shows one in axial slices, click on it or give a cord mask.", "no-cord"
+)
 FAINT = 0.2
 COARSE_PIXEL = 1.1  # mm
 USUAL_AREAS, USUAL_GRAY_SHARES, AREA_JUMP = (25, 130), (0.08, 0.32), 0.15
@@ -30,23 +33,51 @@ def doubts_of(scan: Scan, found: Found, boxes: np.ndarray) -> dict[int, str]:
     return {number: text for number, text in sorted(zip(numbers, texts, strict=True)) if text}
 
 
-def hints_of(scan: Scan, found: Found, doubts: dict[int, str]) -> tuple[str, ...]:
+def hints_of(scan: Scan, found: Found, doubts: dict[int, str]) -> tuple[Hint, ...]:
     hints = []
     missing = scan.orientation.slice_numbers(np.setdiff1d(range(scan.channels.shape[1]), found.patches.slices))
     if missing and np.isfinite(found.confidence).all():
-        hints.append(f"No cord was found in {_slices(missing)}, so nothing is labelled there.")
+        hints.append(
+            Hint(
+                "No cord was found in {where}, so nothing is labelled there.",
+                "cord-missing",
+                slices=missing,
+                where=_slices(missing),
+            )
+        )
     if doubts:
         reasons = dict.fromkeys("; ".join(doubts.values()).split("; "))
-        hints.append(f"Check {_slices(list(doubts))}: {'; '.join(reasons)}.")
+        hints.append(
+            Hint(
+                "Check {where}: {reasons}.",
+                "doubtful-slices",
+                slices=doubts,
+                where=_slices(list(doubts)),
+                reasons=joined(map(Hint, reasons), "; "),
+            )
+        )
     if (pixel := scan.spacing[1:].max()) > COARSE_PIXEL:
         hints.append(
-            f"Pixels of {pixel:.3g} mm blur the gray matter's horns, so its outline and area are rough; "
-            f"it needs {COARSE_PIXEL:g} mm or finer."
+            Hint(
+                "Pixels of {pixel:.3g} mm blur the gray matter's horns, so its outline and area are rough; it needs "
+                "{limit:g} mm or finer.",
+                "coarse-pixels",
+                pixel=pixel,
+                limit=COARSE_PIXEL,
+            )
         )
     if np.median(found.interior.likeness) < FAINT:
-        hints.append("The scan shows little gray matter, so its shape comes from the model and its area means little.")
+        hints.append(
+            Hint(
+                "The scan shows little gray matter, so its shape comes from the model and its area means little.",
+                "faint-gray-matter",
+                [GRAY],
+            )
+        )
     elif np.median(np.cos(found.interior.frames.turns)) < 0.5:
-        hints.append("The gray matter does not face anterior; check the scan's orientation.")
+        hints.append(
+            Hint("The gray matter does not face anterior; check the scan's orientation.", "wrong-orientation", [GRAY])
+        )
     return tuple(hints)
 
 
@@ -54,9 +85,8 @@ def _between(values: np.ndarray, limits: tuple[float, float]) -> np.ndarray:
     return (values >= limits[0]) & (values <= limits[1])
 
 
-def _slices(numbers: list[int]) -> str:
+def _slices(numbers: list[int]) -> Hint:
     ordered = np.sort(numbers)
     runs = np.split(ordered, np.flatnonzero(np.diff(ordered) > 1) + 1)
-    return ("slices " if len(numbers) > 1 else "slice ") + ", ".join(
-        f"{run[0]}" + f" to {run[-1]}" * (len(run) > 1) for run in runs
-    )
+    listed = joined(Hint("{first} to {last}", first=run[0], last=run[-1]) if len(run) > 1 else run[0] for run in runs)
+    return Hint("slices {numbers}", numbers=listed) if len(numbers) > 1 else Hint("slice {number}", number=listed)

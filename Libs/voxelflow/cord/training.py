@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from voxelflow.compute.runtime import Cancel, Progress, Runtime, running
-from voxelflow.cord.examples import Example, example_of
+from voxelflow.cord.examples import Example, case_name, example_of
 from voxelflow.cord.frames import CORE, DISC, Frames
 from voxelflow.cord.gray import SAMPLE_LENGTH, observations
 from voxelflow.cord.mdgru.training import require_torch, train_network
@@ -69,7 +69,7 @@ def train_cord(
             try:
                 examples.append(example_of(case, channel_axis, runtime))
             except InputError as error:
-                raise InputError(f"Case {number}: {error}") from error
+                raise error.within(case=case_name(number)) from error
         count = sum(len(example.labels) for example in examples)
         if count < MIN_SLICES:
             raise InputError(f"The cases have {count} slices with gray and white matter; give {MIN_SLICES} or more.")

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from voxelflow.errors import InputError
+from voxelflow.hints import Hint
 
 SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".mha")
 NIFTI_SUFFIXES = (".nii", ".nii.gz", ".hdr", ".hdr.gz", ".img", ".img.gz", ".mgz", ".mgh")
@@ -11,7 +12,7 @@ PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", *TIFF_SUFFIXES)
 READABLE = (*SUFFIXES, *PICTURE_SUFFIXES, ".nhdr", ".mhd", ".mgz")
 
 
-def atlas_files(folder: Path) -> tuple[list[list[Path]], list[str]]:
+def atlas_files(folder: Path) -> tuple[list[list[Path]], list[Hint]]:
     """For each folder within `folder`, its images and then its label map; and hints."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder.")
@@ -22,7 +23,7 @@ def atlas_files(folder: Path) -> tuple[list[list[Path]], list[str]]:
             for pattern in ("image*", "labels*")
         )
         if not scans and not labels:  # such as a folder for results
-            hints.append(f"{case} holds no image* or labels*, and is not an atlas.")
+            hints.append(Hint("{folder} holds no image* or labels*, and is not an atlas.", "not-an-atlas", folder=case))
         elif not scans or len(labels) != 1:
             raise InputError(f"{case} must hold an image named image* and one label map named labels*.")
         else:

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from voxelflow.hints import Hint
+
 LPS = np.diag([-1.0, -1, 1, 1])  # from DICOM's and ITK's axes to RAS, and back
 Admit = Callable[[Sequence[int], int], None]  # refuses a declared shape and bytes per voxel that are too large
 
@@ -33,7 +35,7 @@ class Image:
     forms: Forms | None = None
     positions: np.ndarray | None = None  # of each slice, in millimetres, if they are uneven
     fields: dict[str, Any] = field(default_factory=dict, repr=False)  # what else the header says
-    hints: list[str] = field(default_factory=list)
+    hints: list[Hint] = field(default_factory=list)
 
     @property
     def shape(self) -> tuple[int, ...]:

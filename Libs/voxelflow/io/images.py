@@ -14,6 +14,7 @@ from voxelflow.checks import MAX_VOXELS
 from voxelflow.compute.runtime import EXHAUSTION, Runtime, require_memory
 from voxelflow.errors import InputError
 from voxelflow.files import replacing
+from voxelflow.hints import Hint
 from voxelflow.io import folders, placing
 from voxelflow.io.formats import FormatError, itk, nifti
 from voxelflow.io.image import Image
@@ -55,9 +56,22 @@ def read_image(
             raise InputError(
                 f"The slices in {path} are unevenly spaced or partly missing; 'voxelflow interpolate' makes them even."
             )
-        image.hints.append(f"The slices in {path} are taken as evenly spaced, which moves some by {off:.2g} mm.")
+        image.hints.append(
+            Hint(
+                "The slices in {path} are taken as evenly spaced, which moves some by {distance:.2g} mm.",
+                "uneven-slices",
+                path=path,
+                distance=off,
+            )
+        )
     if image.located and image.slicer_affine is not image.affine:
-        image.hints.append(f"The qform and sform of {path} differ. Results in NIfTI keep both, and others the qform.")
+        image.hints.append(
+            Hint(
+                "The qform and sform of {path} differ. Results in NIfTI keep both, and others the qform.",
+                "matrices-differ",
+                path=path,
+            )
+        )
     voxels = image.voxels.reshape(*(n for n in image.voxels.shape[:-3] if n > 1), *image.shape)
     image = dataclasses.replace(image, voxels=_plain(voxels), channels=image.channels and voxels.ndim == 4)
     return image if like is None else placed(image, like, path)

@@ -13,8 +13,10 @@ from scipy import ndimage, spatial
 from voxelflow import checks
 from voxelflow.compute.runtime import Cancel, Progress, running
 from voxelflow.errors import InputError
+from voxelflow.hints import Hint
 from voxelflow.imaging.boxes import Box, box_union
 from voxelflow.options import RunOptions
+from voxelflow.results import Result
 
 MAX_LABELS = 4096
 BYTES_PER_VOXEL = 24
@@ -66,11 +68,10 @@ class Agreement:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Result):
     """`labels` maps each non-zero value of either map to its `Agreement`."""
 
     labels: dict[int, Agreement]
-    hints: tuple[str, ...]
 
     @property
     def rows(self) -> list[dict[str, Any]]:
@@ -113,10 +114,14 @@ def compare(
         agreements = runtime.map(measure, values)
         runtime.report(1)
     hints = (
-        f"Label {value} is {'not' if value in ours else 'only'} in the reference, so it has no distances."
+        Hint("Label {names} is not in the reference, so it has no distances.", "label-extra", [value], names=value)
+        if value in ours
+        else Hint(
+            "Label {names} is only in the reference, so it has no distances.", "label-missing", [value], names=value
+        )
         for value in sorted(ours.keys() ^ theirs.keys())
     )
-    return Comparison(dict(zip(values, agreements, strict=True)), tuple(hints))
+    return Comparison(dict(zip(values, agreements, strict=True)), hints=tuple(hints))
 
 
 def _boxes(name: str, labels: np.ndarray) -> dict[int, Box]:

@@ -11,7 +11,9 @@ from numpy.typing import ArrayLike
 from voxelflow import checks
 from voxelflow.compute.runtime import Cancel, Progress, running
 from voxelflow.errors import InputError
+from voxelflow.hints import Hint
 from voxelflow.measures.options import CombineOptions
+from voxelflow.results import Result
 
 LAMBDAS = (100, 100, 1, 1, 1, 10, 10, 10, 1000)  # of the energy's nine terms
 VOXELS_PER_TASK = 500_000
@@ -19,7 +21,7 @@ FEW_VOXELS_PER_CHANNEL = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Combination:
+class Combination(Result):
     """What `combine_channels` returns.
 
     Attributes
@@ -40,7 +42,6 @@ class Combination:
     cnr: float
     uniform_cnr: float
     channel_cnrs: np.ndarray
-    hints: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,14 @@ def combine_channels(
         quiet = [bright, dark] if noise is None else [_measured(channels, marks, noise)]
         covariance = np.mean([tissue.covariance for tissue in quiet], 0)
         if ((covariance.diagonal() == 0) & ((bright.covariance + dark.covariance).diagonal() > 0)).any():
-            raise InputError(f"Label {noise} shows no noise in one of the channels; paint it where nothing is masked.")
+            raise InputError(
+                Hint(
+                    "Label {names} shows no noise in one of the channels; paint it where nothing is masked.",
+                    "no-noise",
+                    [noise] if noise else (),
+                    names=noise,
+                )
+            )
         if settings.method == "energy":
             weights = _least_energy(bright, dark, _peak(channels))
         else:
@@ -109,7 +117,7 @@ def combine_channels(
     with np.errstate(divide="ignore", invalid="ignore"):
         cnrs = np.nan_to_num(abs(candidates @ contrast) / spread, posinf=np.inf)
     hints = tuple(_hints(min(tissue.count for tissue in (bright, dark, *quiet)), cnrs))
-    return Combination(combined, weights, pair, float(cnrs[0]), float(cnrs[1]), cnrs[2:], hints)
+    return Combination(combined, weights, pair, float(cnrs[0]), float(cnrs[1]), cnrs[2:], hints=hints)
 
 
 def _pair(painted: list[int], tissues: Sequence[int] | None, noise: int | None) -> tuple[int, int]:
@@ -126,7 +134,15 @@ def _measured(channels: np.ndarray, marks: np.ndarray, value: int) -> _Tissue:
     samples = channels[:, marks == value].astype(float)
     samples = samples[:, np.isfinite(samples).all(0)]
     if (count := samples.shape[1]) <= len(channels):
-        raise InputError(f"Label {value} has {count} voxel(s) with data; paint more than there are channels.")
+        raise InputError(
+            Hint(
+                "Label {names} has {count} voxel(s) with data; paint more than there are channels.",
+                "too-few-voxels",
+                [value],
+                names=value,
+                count=count,
+            )
+        )
     return _Tissue(count, samples.mean(1), np.cov(samples))
 
 
@@ -157,8 +173,15 @@ def _least_energy(bright: _Tissue, dark: _Tissue, peak: float) -> np.ndarray:
     return optimize.minimize(energy, (a - b) / abs(a - b).sum(), method="BFGS").x
 
 
-def _hints(fewest: int, cnrs: np.ndarray) -> Iterator[str]:
+def _hints(fewest: int, cnrs: np.ndarray) -> Iterator[Hint]:
     if fewest < FEW_VOXELS_PER_CHANNEL * (len(cnrs) - 2):
-        yield f"A label has only {fewest} voxels, so the weights fit their noise and the CNR flatters; paint more."
+        yield Hint(
+            "A label has only {count} voxels, so the weights fit their noise and the CNR flatters; paint more.",
+            "few-voxels",
+            count=fewest,
+        )
     if cnrs[0] < 0.99 * cnrs[1:].max():
-        yield "The average or a single channel has a higher CNR than these weights; try the method max-cnr."
+        yield Hint(
+            "The average or a single channel has a higher CNR than these weights; try the method max-cnr.",
+            "not-best-contrast",
+        )

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from voxelflow.compute import devices
 from voxelflow.compute.runtime import Cancel, Progress, Runtime, running
 from voxelflow.errors import InputError
+from voxelflow.hints import Hint
 from voxelflow.phase import combination, masks
 from voxelflow.phase.comparison import FILTERS
 from voxelflow.phase.cyclic import BLOCK_BYTES, CyclicSolver
@@ -65,13 +66,19 @@ def filter_phase(
     """
     settings = PhaseOptions().changed(**options)
     series = checked_series(phase, magnitude, spacing, mask, echo_times, settings)
-    layout, hints = series.layout, list[str]()
+    layout, hints = series.layout, list[Hint]()
     pixel = max(layout.spacing[1:])
     scale = settings.scale or float(np.clip(USUAL_SCALE, FEWEST_PIXELS * pixel, MOST_PIXELS * pixel))
     if scale < pixel / 10:
         raise InputError(f"scale is {scale:g} mm, far less than a pixel of {pixel:g} mm; nothing would be left.")
     if scale < 2 * pixel:
-        hints.append(f"The scale of {scale:g} mm is under two pixels, so most detail goes into the background.")
+        hints.append(
+            Hint(
+                "The scale of {scale:g} mm is under two pixels, so most detail goes into the background.",
+                "small-scale",
+                scale=scale,
+            )
+        )
     solver = CyclicSolver(settings, *devices.choose(settings.device, probe_gpu))
     if settings.method in FILTERS:
         solver.device, solver.device_reason = "cpu", f"the {settings.method} filter has no GPU version"
@@ -99,9 +106,19 @@ def filter_phase(
         runtime.report(1)
 
     if alternated:
-        hints.append("Every other slice is shifted by pi, as in some GE scans. The shift went into the background.")
+        hints.append(
+            Hint(
+                "Every other slice is shifted by pi, as in some GE scans. The shift went into the background.",
+                "alternating-slices",
+            )
+        )
     if series.echo_times is None and len(volumes) > 1:
-        hints.append("Without echo times there is no frequency map, and the volumes are combined by their magnitude.")
+        hints.append(
+            Hint(
+                "Without echo times there is no frequency map, and the volumes are combined by their magnitude.",
+                "no-echo-times",
+            )
+        )
     return FilteredPhase(
         background=background,
         local=local,
@@ -112,6 +129,7 @@ def filter_phase(
         mask=used,
         encoding=series.encoding,
         scale=scale,
+        converged=solver.converged,
         hints=tuple(hints),
         device=solver.device,
         device_reason=solver.device_reason,

@@ -73,11 +73,12 @@ def direction_matrices(signal: np.ndarray, spacing: tuple[float, ...], runtime: 
 
 @dataclass
 class CyclicSolver:
-    """Runs the shared solver block by block, and remembers where it ran."""
+    """Runs the shared solver block by block, and remembers where it ran and whether every block converged."""
 
     options: PhaseOptions
     device: str
     device_reason: str
+    converged: bool = True
 
     def angles(
         self,
@@ -126,6 +127,7 @@ class CyclicSolver:
                 threads=runtime.threads,
                 memory_limit=options.memory_limit,
             )
+            self.converged &= solution.converged
             if solution.device != self.device:
                 self.device, self.device_reason = solution.device, solution.device_reason
             result[padded][core] = mean_angle(solution.memberships)[core]

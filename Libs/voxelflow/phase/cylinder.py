@@ -63,5 +63,5 @@ def cylinder_phase(
     for iterate in itertools.islice(reference.METHODS[options.method](cast("reference.Network", network)), ITERATIONS):
         runtime.check_cancelled()
         u = iterate
-    u = network.feasible(u)
+    u, solver.converged = network.feasible(u), False  # these methods have no stopping rule
     return mean_angle(u if xp is np else u.get())[None]

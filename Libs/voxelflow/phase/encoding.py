@@ -7,6 +7,7 @@ import numpy as np
 
 from voxelflow import checks
 from voxelflow.errors import InputError
+from voxelflow.hints import Hint
 
 TURN = 2 * math.pi
 # The lowest value and the period.
@@ -54,12 +55,14 @@ def recognise(phase: np.ndarray, period: float = 0, *, likely_radians: bool = Fa
             return Encoding(name, length)
     if likely_radians and _could_be_radians(phase, high - low):
         return Encoding("radians", TURN)
+    text = (
+        "The phase runs from {low:.6g} to {high:.6g}, which fits no known encoding. Set the option {option} to the "
+        "change that makes one full turn: 6.28319 for radians, or about {span:.6g} if it wraps from one end of this "
+        "range to the other. Phase that the scanner has filtered needs no more filtering.{doubt}"
+    )
+    doubt = Hint(" With no negative values, this may also be the magnitude.") if low >= 0 else ""
     error = UnknownEncodingError(
-        f"The phase runs from {low:.6g} to {high:.6g}, which fits no known encoding. Set the option period (--period) "
-        f"to the change that makes one full turn: {TURN:.6g} for radians, or about {high - low:.6g} if it wraps from "
-        "one end of this range to the other. Phase that the scanner has filtered needs no more filtering."
-        + " With no negative values, this may also be the magnitude."
-        * (low >= 0)
+        Hint(text, "unknown-encoding", low=low, high=high, span=high - low, option="period", doubt=doubt)
     )
     error.span = high - low
     raise error

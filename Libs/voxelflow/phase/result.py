@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from voxelflow.phase.encoding import Encoding
+from voxelflow.results import Result
 
 
 @dataclass(frozen=True, eq=False)
-class FilteredPhase:
+class FilteredPhase(Result):
     """Maps are float32. Phases are in radians, and 0 where there is no data or no tissue.
 
     Attributes
@@ -25,8 +26,8 @@ class FilteredPhase:
         The voxels that were filtered, in any coil or echo.
     scale
         The one used, in millimetres.
-    hints
-        Sentences for the user about anything that probably needs attention.
+    converged
+        Whether every max-flow step reached its tolerance within the few iterations that it is given.
     """
 
     background: np.ndarray = field(repr=False)
@@ -38,6 +39,4 @@ class FilteredPhase:
     mask: np.ndarray = field(repr=False)
     encoding: Encoding
     scale: float
-    hints: tuple[str, ...]
-    device: str
-    device_reason: str
+    converged: bool

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from voxelflow.errors import InputError
+from voxelflow.hints import Hint
 from voxelflow.names import name_key
 from voxelflow.options import SegmentOptions
 from voxelflow.solver.model import LabelModel
@@ -54,7 +55,14 @@ def named_background(values: Iterable[int], model: LabelModel, options: SegmentO
     """The seed value that the option or a label's name makes the background, if any. It need not have strokes."""
     if not isinstance(options.background, str):
         if options.background in (group.value for group in model.groups):
-            raise InputError(f"background is {options.background}, which is a group; give the value of a label.")
+            raise InputError(
+                Hint(
+                    "background is {names}, which is a group; give the value of a label.",
+                    "background-is-group",
+                    [int(options.background)],
+                    names=options.background,
+                )
+            )
         return int(options.background)
     named = (value for value in values if is_background_name(model.label(value).name))
     return next(named, None) if options.background == "auto" else None

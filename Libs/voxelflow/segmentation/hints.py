@@ -17,20 +17,12 @@ def hints_for(growth: Growth, strokes: Strokes, model: LabelModel, ndim: int) ->
         return repr(model.label(value).name or value)
 
     for value in np.setdiff1d(strokes.values, growth.strokes.values).tolist():
-        text = f"The strokes of {name(value)} all lie outside the mask, so it did not grow."
+        text = "The strokes of {names} all lie outside the mask, so it did not grow."
         voxel = strokes.voxels[-ndim:, (strokes.values[strokes.marks] == value).argmax()]
-        hints.append(Hint(text, "strokes-masked", [value], voxel))
+        hints.append(Hint(text, "strokes-masked", [value], voxel, names=name(value)))
     for label, odds in growth.evidence.odds.items():
         voxels, value = growth.strokes.of_marks([growth.plan.label_marks[label]]), growth.plan.labels[label].value
         if (at_strokes := odds.at(voxels)).min() < SLIPPED:
-            text = (
-                f"A stroke of {name(value)} seems to have slipped. It is kept but did not grow; erase it or add to it."
-            )
-            hints.append(Hint(text, "stroke-slipped", [value], voxels[-ndim:, at_strokes.argmin()]))
-    if solution.star_violations:
-        text = "Some strokes contradict a star shape. The strokes were kept, so the shape is broken there."
-        hints.append(Hint(text, "star-broken"))
-    if not solution.converged:
-        text = f"The solver stopped after {solution.iterations} iterations at a gap of {solution.gap:.2%}."
-        hints.append(Hint(text, "not-converged"))
-    return tuple(hints)
+            text = "A stroke of {names} seems to have slipped. It is kept but did not grow; erase it or add to it."
+            hints.append(Hint(text, "stroke-slipped", [value], voxels[-ndim:, at_strokes.argmin()], names=name(value)))
+    return (*hints, *solution.hints)

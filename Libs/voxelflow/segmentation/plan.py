@@ -34,8 +34,8 @@ class Plan:
             members = [index[label] for label in group.labels if label in index]
             if missing := [label for label in group.labels if label not in index]:
                 names = ", ".join(model.label(label).name or str(label) for label in missing)
-                text = f"{name} has no strokes on its member {names}, which is left out."
-                hints.append(Hint(text, "member-unmarked", missing))
+                text = "The group {group!r} has no strokes on its member {names}, which is left out."
+                hints.append(Hint(text, "member-unmarked", missing, group=group.name or group.labels, names=names))
             if group.value in values:
                 if not members:
                     raise InputError(f"{name} has strokes but none of its members has; mark at least one member.")

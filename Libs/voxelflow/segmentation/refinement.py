@@ -77,7 +77,7 @@ def refine(
         if inside is not None:
             np.copyto(refined, original, where=~inside)
     background = 0 if result.background == stand_in else result.background
-    hints = tuple(hint for hint in result.hints if getattr(hint, "code", "") != "stroke-slipped")
+    hints = tuple(hint for hint in result.hints if hint.code != "stroke-slipped")
     return dataclasses.replace(result, labels=refined, background=background, hints=hints)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from voxelflow.hints import Hint
 from voxelflow.solver.model import Group
 from voxelflow.solver.problem import Certificate
 
@@ -34,7 +35,7 @@ class Segmentation(Certificate):
     labels: np.ndarray = field(repr=False)
     region: tuple[slice, ...]
     background: int | None
-    hints: tuple[str, ...]
+    hints: tuple[Hint, ...]
     device: str
     device_reason: str
     star_violations: int

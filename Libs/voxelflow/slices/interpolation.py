@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from voxelflow import checks
 from voxelflow.compute.runtime import Cancel, Progress, log_hints, running
+from voxelflow.results import Result
 from voxelflow.slices import plan
 from voxelflow.slices.blending import InPlace
 from voxelflow.slices.carrying import Carrier
@@ -24,7 +25,7 @@ LEAST_WORKING_BYTES = 200e6
 
 
 @dataclass(frozen=True)
-class Interpolation:
+class Interpolation(Result):
     """`positions` and `acquired` have an entry for each new slice. `spacing` is NaN along an uneven `axis`."""
 
     volume: np.ndarray
@@ -33,9 +34,6 @@ class Interpolation:
     positions: np.ndarray
     spacing: tuple[float, ...]
     acquired: np.ndarray
-    hints: list[str]
-    device: str
-    device_reason: str
 
 
 def interpolate_slices(
@@ -128,9 +126,9 @@ def resample_slices(
         wanted.wanted,
         tuple(wanted.step if n == layout.axis else step for n, step in enumerate(layout.spacing)),
         acquired,
-        wanted.hints,
-        device,
-        reason,
+        hints=tuple(wanted.hints),
+        device=device,
+        device_reason=reason,
     )
 
 

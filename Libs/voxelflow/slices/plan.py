@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from voxelflow import checks
 from voxelflow.errors import InputError
+from voxelflow.hints import Hint
 from voxelflow.slices.options import InterpolateOptions
 
 # Scanners round positions: by a small share of a gap, or to one decimal of a millimetre.
@@ -22,7 +23,7 @@ class Plan:
 
     wanted: np.ndarray
     step: float
-    hints: list[str]
+    hints: list[Hint]
 
 
 def acquired_positions(positions: ArrayLike | None, count: int, step: float) -> np.ndarray:
@@ -72,11 +73,32 @@ def plan(
     wanted[nearest[kept]] = acquired[kept]
     hints = []
     if not kept.all():
-        hints.append(f"{(~kept).sum()} of the {len(kept)} acquired slices fall between the new ones, and are not kept.")
+        hints.append(
+            Hint(
+                "{dropped} of the {count} acquired slices fall between the new ones, and are not kept.",
+                "slices-dropped",
+                slices=np.flatnonzero(~kept),
+                dropped=(~kept).sum(),
+                count=len(kept),
+            )
+        )
     elif count == len(acquired):
-        hints.append(f"The slices are already {step:.4g} mm apart, so none was added; give a smaller target spacing.")
+        hints.append(
+            Hint(
+                "The slices are already {step:.4g} mm apart, so none was added; give a smaller target spacing.",
+                "nothing-added",
+                step=step,
+            )
+        )
     elif abs(step / target - 1) > 0.001:
-        hints.append(f"Slices are {step:.4g} mm apart, not {target:.4g}, so that every acquired slice is kept.")
+        hints.append(
+            Hint(
+                "Slices are {step:.4g} mm apart, not {target:.4g}, so that every acquired slice is kept.",
+                "spacing-adjusted",
+                step=step,
+                target=target,
+            )
+        )
     return Plan(wanted, step, hints)
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from voxelflow.compute.runtime import Cancel, Progress, running
 from voxelflow.errors import InputError
+from voxelflow.results import Result
 from voxelflow.slices.interpolation import resample_slices
 from voxelflow.slices.options import METHODS, InterpolateOptions
 from voxelflow.slices.stack import Layout
@@ -19,7 +20,7 @@ NEIGHBOURS = 5
 
 
 @dataclass(frozen=True)
-class InterpolationCheck:
+class InterpolationCheck(Result):
     """`errors` holds each method's mean absolute error, in the volume's units, over `slices` left-out slices."""
 
     errors: dict[str, float]
@@ -79,4 +80,6 @@ def check_interpolation(
                 rebuilt = resample_slices(voxels[rest], at=layout.positions[k], cancel=cancel, **geometry | chosen)
                 errors[method] += float(abs(rebuilt.volume[0] - voxels[k].astype(float)).mean()) / len(left_out)
             runtime.report((done + 1) / len(left_out))
-    return InterpolationCheck(errors, settings.method, len(left_out))
+    return InterpolationCheck(
+        errors, settings.method, len(left_out), device=rebuilt.device, device_reason=rebuilt.device_reason
+    )

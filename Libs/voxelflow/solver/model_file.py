@@ -66,7 +66,7 @@ def load_model(path: str | PathLike[str]) -> LabelModel:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+        raise error.within(path=str(path)) from error
 
 
 def _entry(item: Label | Group, keys: tuple[str, ...]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from voxelflow.errors import InputError
+from voxelflow.hints import Hint
 from voxelflow.solver.stars import StarTree
 from voxelflow.solver.terms import Term
 from voxelflow.solver.tiles import TileGrid
@@ -108,3 +109,14 @@ class Solution(Certificate):
     def memberships(self) -> np.ndarray:
         """float32, shaped like the costs; zero outside the mask. Built on first use."""
         return self.build_memberships().reshape(-1, *self.labels.shape)
+
+    @property
+    def hints(self) -> tuple[Hint, ...]:
+        hints = []
+        if self.star_violations:
+            text = "Some strokes contradict a star shape. The strokes were kept, so the shape is broken there."
+            hints.append(Hint(text, "star-broken"))
+        if not self.converged:
+            text = "The solver stopped after {iterations} iterations at a gap of {gap:.2%}."
+            hints.append(Hint(text, "not-converged", iterations=self.iterations, gap=self.gap))
+        return tuple(hints)

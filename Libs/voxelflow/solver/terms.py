@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from voxelflow import checks
 from voxelflow.compute.compiled import kernel_input
 from voxelflow.errors import InputError
+from voxelflow.hints import Hint
 from voxelflow.solver.model import AnySmoothness, Group, Smoothness
 
 
@@ -69,7 +70,15 @@ class Term:
 
 def members_of(group: Group, label_count: int) -> np.ndarray:
     if outside := [label for label in group.labels if not 0 <= label < label_count]:
-        raise InputError(f"A group names label {outside[0]}, but the costs have labels 0 to {label_count - 1}.")
+        raise InputError(
+            Hint(
+                "A group names label {names}, but the costs have labels 0 to {last}.",
+                "unknown-label",
+                outside[:1],
+                names=outside[0],
+                last=label_count - 1,
+            )
+        )
     members = np.zeros(label_count)
     members[list(group.labels)] = group.weights or 1
     return members

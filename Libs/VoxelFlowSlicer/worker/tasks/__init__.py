@@ -32,7 +32,7 @@ def find_task(task: str) -> Callable[..., Parcel]:
 
 def hints_of(result: Any) -> Parcel:
     """The entries of a reply that `Edit.noting` reads."""
-    places = {hint: hint.voxel for hint in result.hints if getattr(hint, "voxel", None)}
+    places = {hint: hint.voxel for hint in result.hints if hint.voxel}
     return {"hints": result.hints, "places": places}
 
 

@@ -1,7 +1,6 @@
 """Multi-atlas fusion."""
 
 import dataclasses
-import re
 from typing import Any
 
 import numpy as np
@@ -24,10 +23,6 @@ def fuse(
     context: Context, *, atlases: list[Parcel], names: list[str], model: str, keywords: Parcel, **arrays: Any
 ) -> Parcel:
     """`arrays` holds each atlas's `image_N` and `labels_N`. `names` are those of the labels from 1."""
-
-    def named(numbers: re.Match[str]) -> str:
-        return "no " + ", ".join(f"'{names[int(number) - 1]}'" for number in numbers[1].split(", "))
-
     result = voxelflow.fuse_atlases(
         context.image["channels"],
         [voxelflow.Atlas(arrays[f"image_{n}"], arrays[f"labels_{n}"], **atlas) for n, atlas in enumerate(atlases)],
@@ -38,6 +33,6 @@ def fuse(
     )
     return device_of(result) | {
         "labels": result.labels,
-        "hints": [re.sub(r"no label ([\d, ]+)(?=, and so|: it lies)", named, hint) for hint in result.hints],
+        "hints": [hint.named(dict(enumerate(names, 1))) for hint in result.hints],
         "reports": [dataclasses.asdict(report) for report in result.atlases],
     }

@@ -1,6 +1,5 @@
 """The spinal cord: segmenting it, measuring it, and training a model of it."""
 
-import re
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 
 import voxelflow
 from voxelflow.cord.areas import cord_areas
-from voxelflow.errors import InputError
+from voxelflow.errors import InputError, rewording
 from VoxelFlowSlicer.worker.parcels import Parcel
 from VoxelFlowSlicer.worker.tasks import Context, device_of, hints_of
 
@@ -24,7 +23,7 @@ def warm(context: Context) -> Parcel:
 def segment(context: Context, **keywords: Any) -> Parcel:
     result = voxelflow.segment_cord(context.image["channels"], channel_axis=0, **keywords, **context.hooks)
     if not result.areas:
-        raise InputError(" ".join(result.hints))
+        raise InputError(result.hints[0])
     return device_of(result) | hints_of(result) | {"labels": result.labels, "areas": result.areas}
 
 
@@ -35,10 +34,8 @@ def areas(_context: Context, **keywords: Any) -> Parcel:
 def train(context: Context, *, cases: list[Parcel], keywords: Parcel, **arrays: Any) -> Parcel:
     """`arrays` holds each case's `image_N` and `labels_N`. The model comes back as the bytes of its file."""
     given = [(arrays[f"image_{n}"], arrays[f"labels_{n}"], c["spacing"], c["orientation"]) for n, c in enumerate(cases)]
-    try:
+    with rewording("case", lambda case: cases[case.arguments["number"] - 1]["name"]):
         model = voxelflow.train_cord(given, channel_axis=0, **keywords, **context.hooks)
-    except InputError as error:
-        raise InputError(re.sub(r"^Case (\d+)", lambda case: cases[int(case[1]) - 1]["name"], str(error))) from error
     with tempfile.TemporaryDirectory() as folder:
         model.save(path := Path(folder, "model.npz"))
         return {"file": np.fromfile(path, np.uint8), "slices": model.slice_count}

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from voxelflow.compute.runtime import Runtime
-from voxelflow.cord.examples import Example
+from voxelflow.cord.examples import Example, case_name
 from voxelflow.cord.frames import Frames
 from voxelflow.cord.mdgru.augmentation import Slice, batch_of
 from voxelflow.cord.mdgru.network import initial_weights, logits_of
@@ -18,6 +18,7 @@ from voxelflow.cord.mdgru.views import depth_of, gray_bright, input_count, input
 from voxelflow.cord.model import CHECKPOINT, CordNetwork, read_arrays, write_arrays
 from voxelflow.cord.options import GRAY, TrainCordOptions
 from voxelflow.errors import InputError
+from voxelflow.hints import Hint
 
 BATCH, CHECKPOINT_STEPS = 8, 20
 BYTES_PER_CHANNEL = 15e6  # what a step keeps for its gradients
@@ -53,8 +54,20 @@ def train_network(
     validation: list[Slice] = []
     for number, (example, subject) in enumerate(zip(examples, subjects, strict=True), 1):
         if len(example.channels) != channels:
-            other = "the starting model" if start else "case 1"
-            raise InputError(f"Case {number} has {len(example.channels)} channels and {other} has {channels}.")
+            text, other = (
+                "{case} has {count} channels and {other} has {wanted}.",
+                Hint("the starting model" if start else "case 1"),
+            )
+            raise InputError(
+                Hint(
+                    text,
+                    "channels-differ",
+                    case=case_name(number),
+                    count=len(example.channels),
+                    other=other,
+                    wanted=channels,
+                )
+            )
         (validation if subject in left_out else training).extend(_slices(example))
     random = np.random.default_rng(settings.seed)
     first = start.weights if start else initial_weights(input_count(channels), settings.width, random)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
+from voxelflow.hints import Hint
 from voxelflow.io.formats import FormatError, itk
 from voxelflow.io.formats.dicom_frames import Plane, datasets, frames
 from voxelflow.io.image import LPS, Admit, Image
@@ -56,7 +57,13 @@ def _volumes(found: list[Plane], path: Path) -> Image:
     if abs(offsets[:, :2]).max() > ROUNDED_PIXELS:
         start = np.floor(offsets[:, :2].min(0) + 1e-3)
         voxels = _upright(voxels, offsets[:, 1::-1] - start[::-1])
-        hints.append(f"The slices in {path} are tilted, and were shifted within their planes onto an upright grid.")
+        hints.append(
+            Hint(
+                "The slices in {path} are tilted, and were shifted within their planes onto an upright grid.",
+                "tilt-corrected",
+                path=path,
+            )
+        )
     if voxels.min() >= -(2**15) and voxels.max() < 2**15 and np.array_equal(voxels, voxels.round()):
         voxels = voxels.astype(np.int16)
     affine = np.eye(4)

@@ -9,6 +9,7 @@ import numpy as np
 import tifffile
 from PIL import Image as Picture
 
+from voxelflow.hints import Hint
 from voxelflow.io.formats import FormatError, itk, logged
 from voxelflow.io.image import LPS, Admit, Image
 
@@ -55,7 +56,9 @@ def read_tiff(path: Path, admit: Admit) -> Image:
     order = sorted(range(len(kept)), key=lambda n: {"C": -1, "S": -1, "Z": 1, "Y": 2, "X": 3}.get(kept[n], 0))
     depth, voxels = sum(axis not in "CSYX" for axis in kept), voxels.reshape(shape).transpose(order)
     voxels = voxels if depth else voxels[..., None, :, :]
-    hints = [f"{path} gives no slice spacing; its pixel size is used."] * bool(depth and not steps[2])
+    hints = [Hint("{path} gives no slice spacing; its pixel size is used.", "no-slice-spacing", path=path)] * bool(
+        depth and not steps[2]
+    )
     affine = LPS @ np.diag([*steps[:2], steps[2] or steps[0], 1])
     return Image(voxels, affine, channels=depth < 2, flat=not depth, located=False, hints=hints)
 

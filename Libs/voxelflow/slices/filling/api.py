@@ -11,8 +11,10 @@ from numpy.typing import ArrayLike
 from voxelflow import checks
 from voxelflow.compute.runtime import Cancel, Progress, log_hints, running
 from voxelflow.errors import InputError
+from voxelflow.hints import Hint
 from voxelflow.imaging.axes import axis_of
 from voxelflow.imaging.boxes import box_around
+from voxelflow.results import Result
 from voxelflow.slices.devices import on_processor
 from voxelflow.slices.filling.drawing import Drawing
 from voxelflow.slices.filling.scores import MARGIN, Scorer
@@ -23,13 +25,11 @@ BYTES_PER_VOXEL = 32
 
 
 @dataclass(frozen=True)
-class Filling:
+class Filling(Result):
     """`hints` name the segments that could not be filled, and say why."""
 
     labels: np.ndarray
-    hints: list[str]
-    device: str
-    device_reason: str
+    converged: bool
 
 
 def fill_between_slices(
@@ -103,7 +103,9 @@ def fill_segments(
         allowed, filled = checks.mask_of(mask, shape), drawn.copy()
         marked = checks.as_3d(drawn) != 0
         if not marked.any():
-            raise InputError("Nothing is drawn; draw each segment on at least two separate slices.")
+            raise InputError(
+                Hint("Nothing is drawn; draw each segment on at least two separate slices.", "nothing-drawn")
+            )
         margins = [math.ceil(MARGIN * sorted(steps)[0] / step) for step in steps]
         box = box_around(marked, margins)
         part, marked = checks.as_3d(filled)[box], marked[box]
@@ -112,20 +114,22 @@ def fill_segments(
         blocked = marked if allowed is None else marked | ~checks.as_3d(allowed)[box]
         channels = (channels if len(shape) == 3 else channels[:, None])[:, *box]
         drawing = Drawing(part, blocked, channels, steps, margins, along)
-        named = {value: (names or {}).get(value, f"Label {value}") for value in values}
+        named = {value: (names or {}).get(value, Hint("Label {value}", value=value)) for value in values}
         (claims, hints), device, reason = on_processor(
             settings.device,
             lambda processor: drawing.claims(named, Scorer(processor, settings.image_weight, runtime.stage(0, 0.85))),
         )
+        converged = True
         if claims:
             solution = settle(list(claims.values()), channels, steps, settings, runtime.stage(0.85, 1))
-            winners = np.array([0, *claims], part.dtype)
+            winners, converged = np.array([0, *claims], part.dtype), solution.converged
             runtime.map(
                 lambda k: np.copyto(part[k], winners.take(solution.labels[k]), where=~blocked[k]), range(len(part))
             )
             device, reason = (device, reason) if device == "cpu" else (solution.device, solution.device_reason)
         runtime.report(1)
-    return Filling(filled, [hint.moved([side.start for side in box], len(shape)) for hint in hints], device, reason)
+    placed = tuple(hint.moved([side.start for side in box], len(shape)) for hint in hints)
+    return Filling(filled, converged, hints=placed, device=device, device_reason=reason)
 
 
 def _chosen(present: list[int], only: Iterable[int] | None) -> list[int]:
@@ -133,5 +137,12 @@ def _chosen(present: list[int], only: Iterable[int] | None) -> list[int]:
         return present
     wanted = np.atleast_1d(checks.real_array("only", list(only) if isinstance(only, Iterable) else only)).tolist()
     if missing := [value for value in wanted if value not in present]:
-        raise InputError(f"only names label {missing[0]}, which is not drawn anywhere.")
+        raise InputError(
+            Hint(
+                "only names label {label}, which is not drawn anywhere.",
+                "unknown-label",
+                missing[:1] if isinstance(missing[0], int) else (),
+                label=missing[0],
+            )
+        )
     return [value for value in present if value in wanted]

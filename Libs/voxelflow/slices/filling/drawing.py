@@ -37,10 +37,12 @@ class Drawing:
             try:
                 scores, remarks = segment_scores(inside, self.channels[:, *own], self.spacing, self.axis, scorer)
             except NothingToFillError as cause:
-                hints.append(Hint(f"{name} {cause}", "nothing-to-fill", [value]))
+                hints.append(Hint(str(cause), "nothing-to-fill", [value], names=name))
                 continue
             corner = [side.start for side in own]
-            hints += (Hint(f"{name} {each}", each.code, [value], each.voxel).moved(corner) for each in remarks)
+            for each in remarks:
+                hints.append(hint := each.worded(names=name).moved(corner))
+                hint.labels = (value,)
             met, counts = np.unique(labels[(labels != 0) & (scores > 0)], return_counts=True)
             enclosed[value] = dict(zip(met.tolist(), counts.tolist(), strict=True))
             scores[self.blocked[own] & ~inside] = -np.inf

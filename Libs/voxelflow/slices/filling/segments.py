@@ -11,13 +11,13 @@ from voxelflow.slices.filling.scores import CERTAIN, MARGIN, Scorer
 
 
 class NothingToFillError(Exception):
-    """The message continues a sentence that begins with the segment's name."""
+    """Its argument is the template of a hint."""
 
 
 def segment_scores(
     inside: np.ndarray, channels: np.ndarray, spacing: Sequence[float], axis: int | None, scorer: Scorer
 ) -> tuple[np.ndarray, list[Hint]]:
-    """Log odds that each voxel belongs to the segment, -inf where it may not grow; and remarks to follow its name."""
+    """Log odds that each voxel belongs to the segment, -inf where it may not grow; and hints that call it `names`."""
     layout, remarks = _layout(inside, spacing, axis), []
     if isinstance(layout, Frame):
         scorer.runtime.require_memory(np.prod(layout.shape, dtype=float) * (24 + 8 * len(channels)))
@@ -42,14 +42,15 @@ def _remarks(keys: Keys, inside: np.ndarray, scores: np.ndarray) -> list[Hint]:
 
     remarks = []
     if keys.strays:
-        text = f"has stray voxels far from its contours ({keys.strays}); they are kept, but not filled towards."
+        text = "{names} has stray voxels far from its contours ({count}); they are kept, but not filled towards."
         stray = int(np.argmax(np.moveaxis(inside, keys.axis, 0).any((1, 2)) & ~keys.drawn))
-        remarks.append(Hint(text, "stray-voxels", voxel=place(stray, stray)))
+        remarks.append(Hint(text, "stray-voxels", voxel=place(stray, stray), names="", count=keys.strays))
     reached = keys.drawn | (np.moveaxis(scores, keys.axis, 0) > 0).any((1, 2))
     if len(empty := keys.knots[0] + np.flatnonzero(~reached[keys.knots[0] : keys.knots[-1]])):
-        slices = f"{len(empty)} slices" if len(empty) > 1 else "a slice"
-        text = f"stays empty on {slices} between its contours; draw it there too."
-        remarks.append(Hint(text, "gap-unfilled", voxel=place(np.flatnonzero(keys.drawn[: empty[0]])[-1], empty[0])))
+        slices = Hint("{count} slices", count=len(empty)) if len(empty) > 1 else Hint("a slice")
+        text = "{names} stays empty on {where} between its contours; draw it there too."
+        voxel = place(np.flatnonzero(keys.drawn[: empty[0]])[-1], empty[0])
+        remarks.append(Hint(text, "gap-unfilled", voxel=voxel, names="", where=slices))
     return remarks
 
 
@@ -66,18 +67,16 @@ def _layout(inside: np.ndarray, spacing: Sequence[float], axis: int | None) -> F
             frame = oblique_frame(inside, spacing, MARGIN) if min(inside.shape) > 1 else None
         except NotParallelError:
             raise NothingToFillError(
-                "is drawn on oblique planes that are not parallel; draw it in one view, without turning that."
+                "{names} is drawn on oblique planes that are not parallel; draw it in one view, without turning that."
             ) from None
         if frame is not None and len(frame.slabs) > 1:
             return frame
     if runs is None:
         raise NothingToFillError(
-            "has no empty slices between drawn ones"
-            + (
-                " that were recognised; draw it on at least two separate slices, or choose the axis."
-                if axis is None
-                else " along the chosen axis."
-            )
+            "{names} has no empty slices between drawn ones that were recognised; draw it on at least two separate "
+            "slices, or choose the axis."
+            if axis is None
+            else "{names} has no empty slices between drawn ones along the chosen axis."
         )
     return [runs.keys]
 
