@@ -16,7 +16,7 @@ if (HERE.parent / "Libs" / "VoxelFlowSlicer").is_dir() and str(HERE.parent / "Li
 from MaxFlowSegLib import sample
 from MaxFlowSegLib.automatic import cord_sample
 from MaxFlowSegLib.logic import MaxFlowSegLogic
-from MaxFlowSegLib.ui.panel import Panel
+from MaxFlowSegLib.ui.panel import MaxFlowPanel
 from VoxelFlowSlicer.ui import selftest
 from VoxelFlowSlicer.ui.module import ModuleWidget, register_sample
 from VoxelFlowSlicer.ui.registration import register_effect
@@ -52,7 +52,7 @@ def register() -> None:
 
 
 class MaxFlowSegWidget(ModuleWidget):
-    logic_class, panel_class = MaxFlowSegLogic, Panel
+    logic_class, panel_class = MaxFlowSegLogic, MaxFlowPanel
 
 
 class MaxFlowSegTest(selftest.ModuleTest):

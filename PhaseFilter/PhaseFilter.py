@@ -17,7 +17,7 @@ if (HERE.parent / "Libs" / "VoxelFlowSlicer").is_dir() and str(HERE.parent / "Li
 
 from PhaseFilterLib import sample
 from PhaseFilterLib.logic import PhaseFilterLogic
-from PhaseFilterLib.panel import Panel
+from PhaseFilterLib.panel import PhasePanel
 from VoxelFlowSlicer.scene import loans
 from VoxelFlowSlicer.ui import selftest
 from VoxelFlowSlicer.ui.module import ModuleWidget, register_sample
@@ -49,7 +49,7 @@ def register() -> None:
 
 
 class PhaseFilterWidget(ModuleWidget):
-    logic_class, panel_class = PhaseFilterLogic, Panel
+    logic_class, panel_class = PhaseFilterLogic, PhasePanel
 
 
 class PhaseFilterTest(selftest.ModuleTest):

@@ -16,7 +16,7 @@ if (HERE.parent / "Libs" / "VoxelFlowSlicer").is_dir() and str(HERE.parent / "Li
 
 from SliceInterpLib import sample
 from SliceInterpLib.logic import SliceInterpLogic
-from SliceInterpLib.panel import Panel
+from SliceInterpLib.panel import SlicesPanel
 from VoxelFlowSlicer.scene import comparison
 from VoxelFlowSlicer.ui import selftest
 from VoxelFlowSlicer.ui.module import ModuleWidget, register_sample
@@ -49,7 +49,7 @@ def register() -> None:
 
 
 class SliceInterpWidget(ModuleWidget):
-    logic_class, panel_class = SliceInterpLogic, Panel
+    logic_class, panel_class = SliceInterpLogic, SlicesPanel
 
 
 class SliceInterpTest(selftest.ModuleTest):

@@ -5,7 +5,7 @@ import math
 import numbers
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypedDict
 
 from voxelflow.errors import InputError
 from voxelflow.hints import Hint
@@ -50,7 +50,10 @@ def option(default: Any, help_text: str, **details: Any) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """Base of the option sets. Values are checked on construction."""
+    """Base of the option sets. Values are checked on construction.
+
+    Beside each set stands a `TypedDict` of the same fields, by which type checkers know the functions' keywords.
+    """
 
     @classmethod
     def declared(cls) -> Iterator[tuple[str, Option]]:
@@ -80,11 +83,20 @@ class RunOptions(Options):
     memory_limit: float = option(0.0, "Refuse work that needs more memory; 0 means what is available.", unit="GB")
 
 
+class RunKeywords(TypedDict, total=False):
+    threads: int
+    memory_limit: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class DeviceOptions(RunOptions):
     device: str = option(
         "auto", "Where to compute; auto takes a GPU that passes a check.", choices=("auto", "cpu", "cuda")
     )
+
+
+class DeviceKeywords(RunKeywords, total=False):
+    device: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,6 +108,12 @@ class SolverOptions(DeviceOptions):
         "The algorithm. The last two are the thesis's, and much slower.",
         choices=("primal-dual", "augmented-lagrangian", "proximal-bregman"),
     )
+
+
+class SolverKeywords(DeviceKeywords, total=False):
+    tol: float
+    max_iterations: int
+    method: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,6 +143,20 @@ class SegmentOptions(SolverOptions):
     edge_floor: float = option(0.05, "The share of the smoothness that remains on the strongest edges.", maximum=1)
 
 
+class SegmentKeywords(SolverKeywords, total=False):
+    smoothness: float
+    background: str | int
+    margin: float
+    data_term: str
+    edge_term: str
+    edge_sensitivity: float
+    edge_floor: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class RefineOptions(SegmentOptions):
     distance: float = option(3.0, "No outline moves farther than this.", minimum=0.001, unit="mm")
+
+
+class RefineKeywords(SegmentKeywords, total=False):
+    distance: float

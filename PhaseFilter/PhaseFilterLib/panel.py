@@ -24,7 +24,7 @@ from VoxelFlowSlicer.worker.client import shared_worker
 FOLLOW_MILLISECONDS = 50
 
 
-class Panel(ModulePanel):
+class PhasePanel(ModulePanel):
     manual_page = "slicer-phase.md"
 
     def __init__(self) -> None:

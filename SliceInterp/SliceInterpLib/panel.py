@@ -23,7 +23,7 @@ from VoxelFlowSlicer.worker.client import shared_worker
 VOLUME_ROLE, SEGMENTATION_ROLE = "volume", "segmentation"
 
 
-class InputsForm(SettingsForm[InterpolateSettings]):
+class SliceInputsForm(SettingsForm[InterpolateSettings]):
     def __init__(self) -> None:
         super().__init__(InterpolateSettings)
         self.add_node(VOLUME_ROLE, _("Volume:"), _("The scan with thick slices. It is not changed."), SCANS)
@@ -58,14 +58,14 @@ class InputsForm(SettingsForm[InterpolateSettings]):
             self._slices.text = ""
 
 
-class Panel(ModulePanel):
+class SlicesPanel(ModulePanel):
     manual_page = "slicer-slices.md"
 
     def __init__(self) -> None:
         self.result: Interpolated | None = None
         self._inputs: tuple[Node, Node] = (None, None)
         self._compared: tuple[list[Node], list[Node]] = ([], [])
-        self.form = InputsForm()
+        self.form = SliceInputsForm()
         controls = self.controls = JobControls(shared_worker(), WARM_UP)
         controls.add_job(
             _("Check on this scan"),

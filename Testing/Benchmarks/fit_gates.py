@@ -15,8 +15,8 @@ from thick_slices import middle_slices
 from voxelflow.slices import trust
 from voxelflow.slices.blending import InMotion
 from voxelflow.slices.processor import Processor
-from voxelflow.slices.registration import ENDS_AND_MIDDLE, Registration
-from voxelflow.slices.stack import Stack
+from voxelflow.slices.registration import ENDS_AND_MIDDLE, PlaneRegistration
+from voxelflow.slices.stack import PlaneStack
 
 # Each scan with the axes and factors that it is thinned by. The share-alike hippocampus is left out.
 SCANS = {
@@ -59,8 +59,8 @@ def logistic(odds):
 def linearised(truth, factor, gap, weights):
     """At sampled pixels: the evidence, the result's slope in each gate, and the error with the gates closed."""
     processor, rng = Processor(), np.random.default_rng(0)
-    stack = Stack.of(truth[::factor, None], np.arange(len(truth[::factor]), dtype=float), (1, 1), processor)
-    registration = Registration(processor, list(map(float, gap)), 1.0, ENDS_AND_MIDDLE)
+    stack = PlaneStack.of(truth[::factor, None], np.arange(len(truth[::factor]), dtype=float), (1, 1), processor)
+    registration = PlaneRegistration(processor, list(map(float, gap)), 1.0, ENDS_AND_MIDDLE)
     motions = {k: registration.motion(stack.levelled(stack.planes(k, k + 1))) for k in range(len(stack) - 1)}
     rows, linear = [], []
     for k in motions:

@@ -15,7 +15,7 @@ from voxelflow.atlas import alignment
 from voxelflow.atlas.inputs import Atlas
 from voxelflow.atlas.intensity import Mixture
 from voxelflow.atlas.registration import Registration
-from voxelflow.atlas.volumes import UNKNOWN, Grid, Volume
+from voxelflow.atlas.volumes import UNKNOWN, Lattice, Volume
 
 ROOT = Path(__file__).parents[2]
 IMAGE, TRUTH = organs()
@@ -99,7 +99,7 @@ def test_the_mixture_separates_clusters():
 
 def test_sampling_agrees_with_scipy():
     rng = np.random.default_rng(0)
-    grid, indices = Grid.centred((5, 6, 7), np.array(SPACING)), rng.uniform(0, 4, (3, 200))
+    grid, indices = Lattice.centred((5, 6, 7), np.array(SPACING)), rng.uniform(0, 4, (3, 200))
     points, labels = (indices.T * grid.steps + grid.origin).T, rng.integers(0, 3, grid.shape)
     shares = np.array([ndimage.map_coordinates(1.0 * (labels == n), indices, order=1) for n in range(3)])
     indicators = Volume(np.array([labels == n for n in range(3)]), grid)

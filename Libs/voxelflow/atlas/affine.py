@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import fft, linalg, ndimage
 
-from voxelflow.atlas.volumes import Grid, Volume, local_contrast, transformed
+from voxelflow.atlas.volumes import Lattice, Volume, local_contrast, transformed
 
 WINDOW = 1.3  # of the local contrast, in voxels of each level
 STEPS = 12
@@ -51,7 +51,7 @@ def best_shifts(scan: Volume, atlas: Volume, affine: np.ndarray, axis: int = 0) 
     steps = scan.grid.steps
     corners = transformed(atlas.grid.corners, np.linalg.inv(affine))
     shape = np.rint(np.ptp(corners, axis=1) / steps).clip(1).astype(int)
-    grid = Grid(tuple(shape.tolist()), steps, corners.mean(1) - (shape - 1) / 2 * steps)
+    grid = Lattice(tuple(shape.tolist()), steps, corners.mean(1) - (shape - 1) / 2 * steps)
     fixed, moving = scan.values[0], atlas.at(grid.points(), affine)[0]
     known, moving = np.isfinite(moving), np.nan_to_num(moving)
     full = np.add(fixed.shape, grid.shape) - 1

@@ -10,7 +10,7 @@ from voxelflow.atlas import votes
 from voxelflow.atlas.inputs import CheckedAtlas
 from voxelflow.atlas.options import AtlasOptions
 from voxelflow.atlas.registration import TIE, Registration, pyramid, register
-from voxelflow.atlas.volumes import UNKNOWN, Grid, Volume, local_contrast
+from voxelflow.atlas.volumes import UNKNOWN, Lattice, Volume, local_contrast
 from voxelflow.compute.runtime import Runtime
 from voxelflow.errors import InputError
 from voxelflow.imaging.boxes import Box
@@ -148,7 +148,7 @@ def _agreements(labels: np.ndarray) -> np.ndarray:
 
 
 def _warped(
-    image: np.ndarray, labels: np.ndarray, own: Grid, fit: Registration, grid: Grid
+    image: np.ndarray, labels: np.ndarray, own: Lattice, fit: Registration, grid: Lattice
 ) -> tuple[np.ndarray, np.ndarray]:
     warped_image, warped_labels = np.empty((len(image), *grid.shape), np.float32), np.empty(grid.shape, np.uint8)
     depth, *plane = (slice(0, size) for size in grid.shape)

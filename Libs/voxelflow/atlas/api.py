@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,7 @@ from voxelflow import Segmentation, checks
 from voxelflow.atlas import energy
 from voxelflow.atlas.alignment import AtlasReport, align, contrasts
 from voxelflow.atlas.inputs import Atlas, CheckedAtlas, checked_atlases, grid_of, label_table
-from voxelflow.atlas.options import AtlasOptions
+from voxelflow.atlas.options import AtlasKeywords, AtlasOptions
 from voxelflow.atlas.volumes import UNKNOWN, Volume
 from voxelflow.atlas.votes import vote
 from voxelflow.compute.runtime import Cancel, Progress, running
@@ -45,7 +45,7 @@ def fuse_atlases(
     channel_axis: int | None = None,
     progress: Progress | None = None,
     cancel: Cancel | None = None,
-    **options: Any,
+    **options: Unpack[AtlasKeywords],
 ) -> Fusion:
     """Label `image` as the atlases are labelled.
 
@@ -58,7 +58,8 @@ def fuse_atlases(
     spacing
         In millimetres, in the array's order.
     groups, model
-        The label hierarchy, and each label's smoothness and bias, by label value.
+        A `LabelModel`, or just its groups: unions of labels, and each label's smoothness and bias.
+        Labels are the atlases' values.
     progress, cancel
         As for `solve`.
     **options

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from voxelflow import checks
-from voxelflow.atlas.volumes import UNKNOWN, Grid
+from voxelflow.atlas.volumes import UNKNOWN, Lattice
 from voxelflow.errors import InputError
 from voxelflow.hints import Hint
 from voxelflow.imaging.boxes import bounding_box
@@ -48,13 +48,13 @@ class CheckedAtlas:
     image: np.ndarray
     labels: np.ndarray
     values: np.ndarray
-    grid: Grid
-    labelled: Grid  # the box of its labels
+    grid: Lattice
+    labelled: Lattice  # the box of its labels
     rotation: np.ndarray  # an affine from the target's axes to its own
 
 
-def grid_of(shape: tuple[int, ...], spacing: Sequence[float] | None) -> Grid:
-    return Grid.centred((1, *shape)[-3:], np.array((0.0, *checks.spacing_of(spacing, len(shape)))[-3:]))
+def grid_of(shape: tuple[int, ...], spacing: Sequence[float] | None) -> Lattice:
+    return Lattice.centred((1, *shape)[-3:], np.array((0.0, *checks.spacing_of(spacing, len(shape)))[-3:]))
 
 
 def checked_atlases(

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from voxelflow.options import SolverOptions, option
+from voxelflow.options import SolverKeywords, SolverOptions, option
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,3 +24,11 @@ class AtlasOptions(SolverOptions):
     smoothness: float = option(
         1.0, "How smooth the outlines are: 0 follows every voxel, 2 is twice the usual.", maximum=100
     )
+
+
+class AtlasKeywords(SolverKeywords, total=False):
+    registration: str
+    stiffness: float
+    fusion: str
+    intensity_weight: float
+    smoothness: float

@@ -10,7 +10,7 @@ import numpy as np
 from voxelflow.atlas import affine as affines
 from voxelflow.atlas.options import AtlasOptions
 from voxelflow.atlas.slabs import Slab
-from voxelflow.atlas.volumes import Grid, Volume, local_contrast, transformed
+from voxelflow.atlas.volumes import Lattice, Volume, local_contrast, transformed
 from voxelflow.imaging.filters import blurred
 from voxelflow.imaging.intensity import INTENSITY_SAMPLES
 
@@ -33,7 +33,7 @@ ITERATIONS, FEWEST_ITERATIONS, VOXEL_STEPS = 20, 6, 1_000_000
 FORCE_WINDOW, FIELD_WINDOW = 2.0, 0.9  # voxels of each level
 GAIN = 1.7  # from 2 on, the steps overshoot and grow
 DAMPING = 0.1
-STILL = Volume(np.zeros((3, 1, 1, 1), np.float32), Grid.centred((1, 1, 1), np.ones(3)))
+STILL = Volume(np.zeros((3, 1, 1, 1), np.float32), Lattice.centred((1, 1, 1), np.ones(3)))
 
 
 @dataclass(frozen=True)

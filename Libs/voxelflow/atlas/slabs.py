@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from voxelflow.atlas.affine import best_shifts, refined
-from voxelflow.atlas.volumes import Grid, Volume, transformed
+from voxelflow.atlas.volumes import Lattice, Volume, transformed
 
 THIN, SHORTER = 0.35, 0.6  # its thickness, as a share of its width and of the other volume's length
 TILT = np.radians(9)
@@ -24,7 +24,7 @@ class Slab:
     corners: np.ndarray
 
     @classmethod
-    def of(cls, scan: Grid, atlas: Grid, rotation: np.ndarray) -> "Slab | None":
+    def of(cls, scan: Lattice, atlas: Lattice, rotation: np.ndarray) -> "Slab | None":
         extents = np.ptp([scan.corners, transformed(atlas.corners, np.linalg.inv(rotation))], axis=2)
         for is_scan, (own, other) in ((True, extents), (False, extents[::-1])):
             thickness, width = own.min(), float(np.median(own))
@@ -33,7 +33,7 @@ class Slab:
                 return cls(axis, width, is_scan, grid.corners)
         return None
 
-    def through(self, labelled: np.ndarray, atlas: Grid, rotation: np.ndarray) -> np.ndarray:
+    def through(self, labelled: np.ndarray, atlas: Lattice, rotation: np.ndarray) -> np.ndarray:
         """The corners of the labels, drawn out to all levels. Otherwise a slab is pulled to where the labels are."""
         corners, along = labelled.copy(), abs(rotation[:3, self.axis]).argmax()
         corners[along] = atlas.corners[along]

@@ -16,13 +16,13 @@ FLOOR = 0.01  # of a local variance, as a share of their mean
 
 
 @dataclass(frozen=True)
-class Grid:
+class Lattice:
     shape: tuple[int, ...]
     steps: np.ndarray
     origin: np.ndarray  # the centre of the first voxel
 
     @classmethod
-    def centred(cls, shape: tuple[int, ...], steps: np.ndarray) -> "Grid":
+    def centred(cls, shape: tuple[int, ...], steps: np.ndarray) -> "Lattice":
         """An axis of one voxel gets the largest step, so that the smallest always lies along the data."""
         steps = np.where(np.array(shape) > 1, steps, steps.max())
         return cls(shape, steps, (1 - np.array(shape)) / 2 * steps)
@@ -51,8 +51,8 @@ class Grid:
         )
         return tuple(slice(first, last + 1) for first, last in zip(low, high, strict=True))
 
-    def __getitem__(self, box: Box) -> "Grid":
-        return Grid(box_shape(box), self.steps, self.origin + self.steps * [side.start for side in box])
+    def __getitem__(self, box: Box) -> "Lattice":
+        return Lattice(box_shape(box), self.steps, self.origin + self.steps * [side.start for side in box])
 
     def to_indices(self, affine: np.ndarray) -> np.ndarray:
         """(3, 4): `affine`, and then from millimetres to this grid's indices."""
@@ -62,7 +62,7 @@ class Grid:
 @dataclass(frozen=True)
 class Volume:
     values: np.ndarray  # (channels, k, j, i)
-    grid: Grid
+    grid: Lattice
 
     def __getitem__(self, box: Box) -> "Volume":
         return Volume(self.values[:, *box], self.grid[box])
@@ -89,7 +89,7 @@ class Volume:
             return self
         steps = grid.steps * grid.shape / shape
         values = np.stack([resized(channel, shape.tolist()) for channel in self.values])
-        return Volume(values, Grid.centred(tuple(shape.tolist()), steps))
+        return Volume(values, Lattice.centred(tuple(shape.tolist()), steps))
 
 
 def transformed(points: np.ndarray, affine: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,9 +15,9 @@ from voxelflow.cord.finding import find_cord, given_cord
 from voxelflow.cord.gray import gray_odds
 from voxelflow.cord.mdgru.voting import check_channels, voted_odds
 from voxelflow.cord.model import CordModel, CordNetwork, ModelSource, default_model, model_of
-from voxelflow.cord.options import GRAY, OUTSIDE, WHITE, CordOptions
+from voxelflow.cord.options import GRAY, OUTSIDE, WHITE, CordKeywords, CordOptions
 from voxelflow.cord.review import NO_CORD, doubts_of, hints_of
-from voxelflow.cord.scan import Scan, check_cord_size
+from voxelflow.cord.scan import CordScan, check_cord_size
 from voxelflow.errors import InputError
 from voxelflow.hints import Hint
 from voxelflow.results import Result
@@ -58,7 +58,7 @@ def segment_cord(
     model: ModelSource | Sequence[ModelSource] | None = None,
     progress: Progress | None = None,
     cancel: Cancel | None = None,
-    **options: Any,
+    **options: Unpack[CordKeywords],
 ) -> CordSegmentation:
     """Label the spinal cord's white and gray matter in an axial scan.
 
@@ -73,18 +73,20 @@ def segment_cord(
     click
         The array indices of a voxel in the cord. What lies there is outlined, however little it resembles a cord.
     mask
-        The cord, where it is one half or more. It replaces the search and the click, and only gray matter is sought.
+        Non-zero where voxels are to be labelled, which is the cord; in a soft mask, one half or more. It replaces the
+        search and the click, and only gray matter is sought.
     seeds
         Strokes that the result must follow: 1 for white matter, 2 for gray and 3 for outside the cord.
     model
-        From `train_cord`, or its file; or a list of networks, which vote. By default, the shape model that ships.
+        Not a `LabelModel`, but what `train_cord` returns, or its file; or a list of networks, which vote. By default,
+        the shape model that ships.
     **options
         See `CordOptions`.
     """
     settings = CordOptions().changed(**options)
     shapes, networks = _models(model)
     with running(settings, progress, cancel) as runtime:
-        scan = Scan.checked(image, spacing, orientation, channel_axis, runtime)
+        scan = CordScan.checked(image, spacing, orientation, channel_axis, runtime)
         check_channels(networks, scan)
         marks = None if seeds is None else _checked_seeds(seeds, scan.shape)
         grid, labels = scan.orientation, np.zeros(scan.shape, np.uint8)

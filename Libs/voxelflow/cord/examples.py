@@ -15,7 +15,7 @@ from voxelflow.cord.gray import combined, details_of
 from voxelflow.cord.options import GRAY, WHITE
 from voxelflow.cord.outline import Outlines, outlines_of
 from voxelflow.cord.patches import Patches
-from voxelflow.cord.scan import Scan, check_cord_size
+from voxelflow.cord.scan import CordScan, check_cord_size
 from voxelflow.errors import InputError
 from voxelflow.hints import Hint
 
@@ -34,7 +34,7 @@ def example_of(case: Sequence[Any], channel_axis: int | None, runtime: Runtime) 
     if not isinstance(case, Sequence) or len(case) not in (3, 4):
         raise InputError("Give (image, labels, spacing) or (image, labels, spacing, orientation).")
     image, labels, spacing = case[:3]
-    scan = Scan.checked(image, spacing, case[3] if len(case) == 4 else None, channel_axis, runtime)
+    scan = CordScan.checked(image, spacing, case[3] if len(case) == 4 else None, channel_axis, runtime)
     labels = scan.orientation.upright(tissue_labels("labels", checks.array_of_shape("labels", labels, scan.shape)))
     cord = (labels > 0) & ((labels == GRAY).any((1, 2)) & (labels == WHITE).any((1, 2)))[:, None, None]
     if not cord.any():

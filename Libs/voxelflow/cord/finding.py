@@ -9,7 +9,7 @@ from voxelflow.cord.gray import Interior, interior_of
 from voxelflow.cord.model import CordModel
 from voxelflow.cord.outline import Outlines, fit_outlines, outlines_of
 from voxelflow.cord.patches import Patches
-from voxelflow.cord.scan import Scan
+from voxelflow.cord.scan import CordScan
 from voxelflow.cord.search import Track, find_tracks
 
 # A slice's confidence is about 5 for a clear cord and -1 for the best of other anatomy.
@@ -37,7 +37,7 @@ class Found:
     confidence: np.ndarray
 
 
-def find_cord(scan: Scan, click: np.ndarray | None, model: CordModel, runtime: Runtime) -> Found | None:
+def find_cord(scan: CordScan, click: np.ndarray | None, model: CordModel, runtime: Runtime) -> Found | None:
     """With a `click`, in array indices, the result is what lies there, however unconvincing."""
     tracks = find_tracks(scan, click, runtime)
     runtime.report(0.5)
@@ -46,7 +46,7 @@ def find_cord(scan: Scan, click: np.ndarray | None, model: CordModel, runtime: R
     return _clicked(click, scan, tracks, model, runtime.stage(0.5, 1))
 
 
-def _most_convincing(scan: Scan, tracks: list[Track], model: CordModel, runtime: Runtime) -> Found | None:
+def _most_convincing(scan: CordScan, tracks: list[Track], model: CordModel, runtime: Runtime) -> Found | None:
     count, gap = scan.channels.shape[1], scan.spacing[0]
     best, best_total = None, -np.inf
     for n, track in enumerate(tracks):
@@ -67,7 +67,7 @@ def _most_convincing(scan: Scan, tracks: list[Track], model: CordModel, runtime:
     return best
 
 
-def _clicked(click: np.ndarray, scan: Scan, tracks: list[Track], model: CordModel, runtime: Runtime) -> Found:
+def _clicked(click: np.ndarray, scan: CordScan, tracks: list[Track], model: CordModel, runtime: Runtime) -> Found:
     """The best track whose outline holds the click, for as long as it looks not much worse than it does there."""
     every, anchor, gap = np.arange(scan.channels.shape[1]), round(click[0]), scan.spacing[0]
     near = every[abs(every - anchor) * gap <= NEAR_CLICK]
@@ -90,14 +90,14 @@ def _clicked(click: np.ndarray, scan: Scan, tracks: list[Track], model: CordMode
     return found
 
 
-def given_cord(scan: Scan, mask: np.ndarray, model: CordModel) -> Found:
+def given_cord(scan: CordScan, mask: np.ndarray, model: CordModel) -> Found:
     patches, outlines = outlines_of(mask, scan.spacing)
     interior = interior_of(patches.cut(scan.channels), patches, outlines, model.gray)
     odds = np.where(patches.cut(mask), np.inf, -np.inf)
     return Found(patches, outlines, interior, odds, np.full(len(odds), np.inf))
 
 
-def _outlined(scan: Scan, track: Track, slices: np.ndarray, model: CordModel) -> Found:
+def _outlined(scan: CordScan, track: Track, slices: np.ndarray, model: CordModel) -> Found:
     patches = Patches.around(slices, track.centres[slices], scan.spacing)
     channels = patches.cut(scan.channels)
     outlines, support, csf = fit_outlines(channels, patches, track.ellipses[slices], model.outline, track.dark_ring)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from voxelflow.options import DeviceOptions, RunOptions, option
+from voxelflow.options import DeviceKeywords, DeviceOptions, RunKeywords, RunOptions, option
 
 WHITE, GRAY = 1, 2
 OUTSIDE = 3  # among seeds, where 0 is unmarked
@@ -17,6 +17,11 @@ class CordOptions(DeviceOptions):
     )
 
 
+class CordKeywords(DeviceKeywords, total=False):
+    smoothness: float
+    slice_similarity: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class TrainCordOptions(RunOptions):
     method: str = option(
@@ -28,3 +33,13 @@ class TrainCordOptions(RunOptions):
     learning_rate: float = option(0.01, "For mdgru: the step size at its peak.", minimum=1e-6, maximum=0.1)
     validation: float = option(0.15, "For mdgru: the share of the subjects kept out, to score it on.", maximum=0.5)
     seed: int = option(0, "For mdgru: networks from different seeds can vote.", maximum=2**32)
+
+
+class TrainCordKeywords(RunKeywords, total=False):
+    method: str
+    components: int
+    steps: int
+    width: int
+    learning_rate: float
+    validation: float
+    seed: int

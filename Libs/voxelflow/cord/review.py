@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from voxelflow.cord.finding import CONVINCING, Found
 from voxelflow.cord.options import GRAY
-from voxelflow.cord.scan import Scan
+from voxelflow.cord.scan import CordScan
 from voxelflow.hints import Hint, joined
 
 NO_CORD = Hint(
@@ -16,7 +16,7 @@ COARSE_PIXEL = 1.1  # mm
 USUAL_AREAS, USUAL_GRAY_SHARES, AREA_JUMP = (25, 130), (0.08, 0.32), 0.15
 
 
-def doubts_of(scan: Scan, found: Found, boxes: np.ndarray) -> dict[int, str]:
+def doubts_of(scan: CordScan, found: Found, boxes: np.ndarray) -> dict[int, str]:
     """Reasons by the caller's slice number. `boxes` are the labels on the patches."""
     cord, gray = (boxes > 0).sum((1, 2)), (boxes == GRAY).sum((1, 2))
     beyond = ~found.patches.within(scan.channels.shape)
@@ -33,7 +33,7 @@ def doubts_of(scan: Scan, found: Found, boxes: np.ndarray) -> dict[int, str]:
     return {number: text for number, text in sorted(zip(numbers, texts, strict=True)) if text}
 
 
-def hints_of(scan: Scan, found: Found, doubts: dict[int, str]) -> tuple[Hint, ...]:
+def hints_of(scan: CordScan, found: Found, doubts: dict[int, str]) -> tuple[Hint, ...]:
     hints = []
     missing = scan.orientation.slice_numbers(np.setdiff1d(range(scan.channels.shape[1]), found.patches.slices))
     if missing and np.isfinite(found.confidence).all():

@@ -19,7 +19,7 @@ LARGEST_CORD = 250  # mm²
 
 
 @dataclass(frozen=True)
-class Scan:
+class CordScan:
     """`channels` is (channels, slices, rows, columns); `shape` is the caller's."""
 
     channels: np.ndarray

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from voxelflow.compute.runtime import Runtime
-from voxelflow.cord.scan import Scan
+from voxelflow.cord.scan import CordScan
 
 # Half-width and half-depth in mm, and turn in radians: from the thoracic cord to the cervical enlargement.
 ELLIPSES = np.array(
@@ -32,7 +32,7 @@ class Track:
     dark_ring: bool
 
 
-def find_tracks(scan: Scan, click: np.ndarray | None, runtime: Runtime) -> list[Track]:
+def find_tracks(scan: CordScan, click: np.ndarray | None, runtime: Runtime) -> list[Track]:
     """The best few with a bright ring and with a dark one. With a `click`, the best within each reach of it."""
     slices = np.arange(scan.channels.shape[1])
     found = runtime.map(lambda k: _best_channel(scan.channels[:, k], scan.spacing[1:]), slices.tolist())

@@ -5,7 +5,7 @@ import math
 from collections.abc import Hashable, Iterable, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from voxelflow.cord.frames import CORE, DISC, Frames
 from voxelflow.cord.gray import SAMPLE_LENGTH, observations
 from voxelflow.cord.mdgru.training import require_torch, train_network
 from voxelflow.cord.model import CordModel, CordNetwork, ModelSource, model_of
-from voxelflow.cord.options import GRAY, TrainCordOptions
+from voxelflow.cord.options import GRAY, TrainCordKeywords, TrainCordOptions
 from voxelflow.cord.outline import train_outlines
 from voxelflow.cord.ppca import Ppca
 from voxelflow.errors import InputError
@@ -35,7 +35,7 @@ def train_cord(
     checkpoint: str | PathLike[str] | None = None,
     progress: Progress | None = None,
     cancel: Cancel | None = None,
-    **options: Any,
+    **options: Unpack[TrainCordKeywords],
 ) -> CordModel | CordNetwork:
     """Learn the cord's shapes and its gray matter's appearance, or with `method="mdgru"` train a network.
 

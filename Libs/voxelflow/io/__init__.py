@@ -3,8 +3,9 @@
 Names load on first use, so a panel can import `folders` without any image library.
 """
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from voxelflow.lazy import exports
 
 if TYPE_CHECKING:
     from voxelflow.io.image import Image as Image
@@ -15,18 +16,5 @@ if TYPE_CHECKING:
     from voxelflow.io.segments import Segments as Segments
     from voxelflow.io.segments import read_segments as read_segments
     from voxelflow.io.segments import write_segments as write_segments
-
-_MODULES = {
-    "image": ("Image",),
-    "images": ("read_image", "write_image"),
-    "phase": ("read_scan",),
-    "segments": ("Segment", "Segments", "read_segments", "write_segments"),
-}
-__all__ = [name for names in _MODULES.values() for name in names]
-
-
-def __getattr__(name: str) -> Any:
-    for module, names in _MODULES.items():
-        if name in names:
-            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+else:
+    __getattr__, __dir__, __all__ = exports(__name__, __file__)

@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +15,7 @@ from voxelflow.compute.runtime import Cancel, Progress, running
 from voxelflow.errors import InputError
 from voxelflow.hints import Hint
 from voxelflow.imaging.boxes import Box, box_union
-from voxelflow.options import RunOptions
+from voxelflow.options import RunKeywords, RunOptions
 from voxelflow.results import Result
 
 MAX_LABELS = 4096
@@ -93,7 +93,7 @@ def compare(
     spacing: Sequence[float] | None = None,
     progress: Progress | None = None,
     cancel: Cancel | None = None,
-    **options: Any,
+    **options: Unpack[RunKeywords],
 ) -> Comparison:
     """Compare two label maps on one grid, value by value; 0 is the background. For the options see `RunOptions`."""
     first = checks.real_array("labels", labels)

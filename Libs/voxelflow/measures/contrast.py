@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,7 @@ from voxelflow import checks
 from voxelflow.compute.runtime import Cancel, Progress, running
 from voxelflow.errors import InputError
 from voxelflow.hints import Hint
-from voxelflow.measures.options import CombineOptions
+from voxelflow.measures.options import CombineKeywords, CombineOptions
 from voxelflow.results import Result
 
 LAMBDAS = (100, 100, 1, 1, 1, 10, 10, 10, 1000)  # of the energy's nine terms
@@ -60,7 +60,7 @@ def combine_channels(
     noise: int | None = None,
     progress: Progress | None = None,
     cancel: Cancel | None = None,
-    **options: Any,
+    **options: Unpack[CombineKeywords],
 ) -> Combination:
     """Weigh the channels of `image` for the best contrast between two tissues painted in `labels`.
 

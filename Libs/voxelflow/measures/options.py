@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from voxelflow.options import RunOptions, option
+from voxelflow.options import RunKeywords, RunOptions, option
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,3 +12,7 @@ class CombineOptions(RunOptions):
         "max-cnr finds the highest contrast-to-noise ratio in closed form; energy minimises Horváth's (1).",
         choices=("max-cnr", "energy"),
     )
+
+
+class CombineKeywords(RunKeywords, total=False):
+    method: str

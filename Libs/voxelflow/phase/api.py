@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,10 +15,10 @@ from voxelflow.phase import combination, masks
 from voxelflow.phase.comparison import FILTERS
 from voxelflow.phase.cyclic import BLOCK_BYTES, CyclicSolver
 from voxelflow.phase.methods import split_volume
-from voxelflow.phase.options import PhaseOptions
+from voxelflow.phase.options import PhaseKeywords, PhaseOptions
 from voxelflow.phase.phasors import phasor
 from voxelflow.phase.result import FilteredPhase
-from voxelflow.phase.series import Series, checked_series
+from voxelflow.phase.series import PhaseSeries, checked_series
 from voxelflow.solver.devices import probe_gpu
 
 USUAL_SCALE, FEWEST_PIXELS, MOST_PIXELS = 4.0, 3, 10
@@ -34,7 +34,7 @@ def filter_phase(
     echo_times: ArrayLike | None = None,
     progress: Progress | None = None,
     cancel: Cancel | None = None,
-    **options: Any,
+    **options: Unpack[PhaseKeywords],
 ) -> FilteredPhase:
     """Split wrapped MRI phase into a smooth background and the local phase of veins and tissue.
 
@@ -48,7 +48,7 @@ def filter_phase(
     spacing
         In millimetres, in the arrays' order: two numbers for a slice, three for a volume.
     mask
-        Only non-zero voxels are filtered. By default it is made from the magnitude.
+        Non-zero where voxels are to be filtered. By default it is made from the magnitude.
     echo_times
         In milliseconds. With a single one, a single extra axis holds coils.
     progress, cancel
@@ -136,7 +136,7 @@ def filter_phase(
     )
 
 
-def _tissue(series: Series, strength: np.ndarray, runtime: Runtime) -> np.ndarray:
+def _tissue(series: PhaseSeries, strength: np.ndarray, runtime: Runtime) -> np.ndarray:
     if series.mask is not None or series.magnitude is None:
         return np.broadcast_to(True, strength.shape)
     some = slice(len(strength) // 16, None, len(strength) // 8 + 1)

@@ -6,12 +6,12 @@ from scipy import ndimage
 from voxelflow.compute.runtime import Runtime
 from voxelflow.phase.options import PhaseOptions
 from voxelflow.phase.phasors import angle_of, phasor, wrapped
-from voxelflow.phase.series import Layout, Series
+from voxelflow.phase.series import PhaseSeries, SeriesLayout
 
 TINY = np.float32(1e-20)
 
 
-def overall_strength(series: Series, runtime: Runtime) -> np.ndarray:
+def overall_strength(series: PhaseSeries, runtime: Runtime) -> np.ndarray:
     """The magnitude's root sum of squares over coils, and root mean square over echoes."""
     layout, strength = series.layout, np.empty(series.layout.grid, np.float32)
 
@@ -24,7 +24,7 @@ def overall_strength(series: Series, runtime: Runtime) -> np.ndarray:
 
 
 def combined_phase(
-    series: Series, local: np.ndarray, options: PhaseOptions, runtime: Runtime
+    series: PhaseSeries, local: np.ndarray, options: PhaseOptions, runtime: Runtime
 ) -> tuple[np.ndarray, np.ndarray]:
     """The voxels with any data, and one local phase. Replaces the NaN in `local` by 0."""
     layout, times = series.layout, series.echo_times
@@ -69,7 +69,7 @@ def _phase_rate(local: np.ndarray, strength: np.ndarray, times: np.ndarray, *, b
 
 
 def swi(
-    strength: np.ndarray, local: np.ndarray, layout: Layout, options: PhaseOptions, runtime: Runtime
+    strength: np.ndarray, local: np.ndarray, layout: SeriesLayout, options: PhaseOptions, runtime: Runtime
 ) -> tuple[np.ndarray, np.ndarray]:
     """The magnitude darkened by positive phase, down to black at pi, and its minimum over a sliding slab."""
     weighted, projection = np.empty_like(strength), np.empty_like(strength)

@@ -12,7 +12,7 @@ from voxelflow.phase.cyclic import CyclicSolver
 from voxelflow.phase.cylinder import cylinder_phase
 from voxelflow.phase.masks import coherence
 from voxelflow.phase.phasors import by_slices, phasor, unit, wrapped
-from voxelflow.phase.series import Series
+from voxelflow.phase.series import PhaseSeries
 
 # Shares of the scale, for the methods other than the default.
 BLUR = 0.5
@@ -23,7 +23,7 @@ SUDDEN = 0.4  # radians
 
 
 def split_volume(
-    series: Series,
+    series: PhaseSeries,
     at: tuple[int, ...],
     tissue: np.ndarray,
     scale: float,

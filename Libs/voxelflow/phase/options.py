@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from voxelflow.options import DeviceOptions, option
+from voxelflow.options import DeviceKeywords, DeviceOptions, option
 
 MAPS = ("background", "local", "combined", "frequency", "swi", "mip", "mask")
 
@@ -38,3 +38,17 @@ class PhaseOptions(DeviceOptions):
     )
     swi_power: float = option(4.0, "How often the phase mask multiplies the magnitude in the SWI.", maximum=100)
     slab: float = option(8.0, "The thickness that the minimum-intensity projection looks through.", unit="mm")
+
+
+class PhaseKeywords(DeviceKeywords, total=False):
+    scale: float
+    period: float
+    flip_sign: bool
+    method: str
+    per_slice: bool
+    bins: int
+    data_term: str
+    directional: bool
+    combine: str
+    swi_power: float
+    slab: float

@@ -19,7 +19,7 @@ SHORTEST_LAST_ECHO = 0.1  # ms
 
 
 @dataclass(frozen=True)
-class Layout:
+class SeriesLayout:
     """How the caller's arrays map to (coils, echoes, slices, j, i), without copies."""
 
     grid: tuple[int, ...]
@@ -40,8 +40,8 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Series:
-    layout: Layout
+class PhaseSeries:
+    layout: SeriesLayout
     shape: tuple[int, ...]  # of the caller's phase
     phase: np.ndarray
     magnitude: np.ndarray | None  # complex if the phase is
@@ -80,7 +80,7 @@ def checked_series(
     mask: ArrayLike | None,
     echo_times: ArrayLike | None,
     options: PhaseOptions,
-) -> Series:
+) -> PhaseSeries:
     phases = _numbers("phase", phase)
     times = None if echo_times is None else _checked_times(echo_times)
     layout = _layout(phases.shape, spacing, times)
@@ -91,7 +91,7 @@ def checked_series(
     if mask is not None:
         given = checks.real_array("mask", mask)
         inside = checks.mask_of(given, given.shape if given.shape in (phases.shape, (1, *layout.grid)) else layout.grid)
-    return Series(
+    return PhaseSeries(
         layout,
         phases.shape,
         layout.series(phases),
@@ -121,7 +121,7 @@ def _checked_times(echo_times: ArrayLike) -> np.ndarray:
     return times
 
 
-def _layout(shape: tuple[int, ...], spacing: Sequence[float], times: np.ndarray | None) -> Layout:
+def _layout(shape: tuple[int, ...], spacing: Sequence[float], times: np.ndarray | None) -> SeriesLayout:
     ndim = checks.real_array("spacing", spacing).size
     if ndim not in (2, 3) or not ndim <= len(shape) <= ndim + 2 or 0 in shape:
         raise InputError(
@@ -136,7 +136,7 @@ def _layout(shape: tuple[int, ...], spacing: Sequence[float], times: np.ndarray 
         raise InputError(f"There are {len(times)} echo times, but the phase, of shape {shape}, has {echoes} echoes.")
     sizes, steps = (1, *grid)[-3:], (max(steps), *steps)[-3:]
     axis = slice_axis(sizes, steps)
-    return Layout(grid, coils, echoes, axis, (steps[axis], *steps[:axis], *steps[axis + 1 :]))
+    return SeriesLayout(grid, coils, echoes, axis, (steps[axis], *steps[:axis], *steps[axis + 1 :]))
 
 
 def _checked_magnitude(magnitude: ArrayLike, shape: tuple[int, ...], grid: tuple[int, ...]) -> np.ndarray:

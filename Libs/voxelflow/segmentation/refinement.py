@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,7 @@ from voxelflow import checks
 from voxelflow.compute.runtime import Cancel, Progress, running
 from voxelflow.errors import InputError
 from voxelflow.imaging.boxes import Box, box_around
-from voxelflow.options import RefineOptions
+from voxelflow.options import RefineKeywords, RefineOptions
 from voxelflow.segmentation.result import Segmentation
 from voxelflow.segmentation.session import segment
 from voxelflow.solver.model import Group, LabelModel, combined_model
@@ -34,7 +34,7 @@ def refine(
     channel_axis: int | None = None,
     progress: Progress | None = None,
     cancel: Cancel | None = None,
-    **options: Any,
+    **options: Unpack[RefineKeywords],
 ) -> Segmentation:
     """Move the outlines of `labels` (0 is the background) onto the image's edges, by at most `distance` millimetres.
 
@@ -64,12 +64,12 @@ def refine(
 
         surveys = dict(zip([0, *values], runtime.map(survey, [0, *values.tolist()]), strict=True))
         runtime.report(0.3)
-        options.pop("distance", None)
+        keywords: dict[str, Any] = {name: value for name, value in options.items() if name != "distance"}
         if settings.background == "auto" and (seeds == stand_in).any():
-            options["background"] = stand_in
+            keywords["background"] = stand_in
         result = segment(
             image, seeds, spacing=spacing, model=model, channel_axis=channel_axis,
-            progress=runtime.stage(0.3, 1).report, cancel=cancel, **options,
+            progress=runtime.stage(0.3, 1).report, cancel=cancel, **keywords,
         )  # fmt: skip
         refined = original.copy()
         for value, (box, reach) in surveys.items():

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from voxelflow import checks
 from voxelflow.compute.runtime import Cancel, Progress, Runtime, running
 from voxelflow.imaging.boxes import box_union, relative
-from voxelflow.options import SegmentOptions
+from voxelflow.options import SegmentKeywords, SegmentOptions
 from voxelflow.segmentation.evidence import Evidence, Weigher
 from voxelflow.segmentation.growing import Growth, grow
 from voxelflow.segmentation.hints import hints_for
@@ -50,7 +50,7 @@ class Session:
         model: LabelModel | None = None,
         mask: ArrayLike | None = None,
         channel_axis: int | None = None,
-        **options: Any,
+        **options: Unpack[SegmentKeywords],
     ) -> None:
         channels = checks.channels_first(image, channel_axis)
         self.shape = channels.shape[1:]
@@ -75,7 +75,7 @@ class Session:
         mask: ArrayLike | None = UNCHANGED,
         progress: Progress | None = None,
         cancel: Cancel | None = None,
-        **options: Any,
+        **options: Unpack[SegmentKeywords],
     ) -> Segmentation:
         """What `segment` would return for these seeds.
 
@@ -141,7 +141,7 @@ def segment(
     channel_axis: int | None = None,
     progress: Progress | None = None,
     cancel: Cancel | None = None,
-    **options: Any,
+    **options: Unpack[SegmentKeywords],
 ) -> Segmentation:
     """Grow strokes into a segmentation.
 
@@ -154,9 +154,10 @@ def segment(
     spacing
         In millimetres, in the arrays' order.
     groups, model
-        Unions of labels, star shapes, and the smoothness and bias of single labels, all by seed value.
+        A `LabelModel`, or just its groups: unions of labels, star shapes, and each label's smoothness and bias.
+        Labels are seed values.
     mask
-        Only non-zero voxels are labelled, and all of them are. Without it the working region follows the strokes.
+        Non-zero where voxels are to be labelled; all of them are. By default the working region follows the strokes.
     channel_axis
         The axis of `image` that holds channels, if any.
     progress, cancel

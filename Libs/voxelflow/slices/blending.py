@@ -9,7 +9,7 @@ from voxelflow.slices import trust
 from voxelflow.slices.processor import Processor
 from voxelflow.slices.sampling_kernels import Planes
 from voxelflow.slices.splines import swing_shares, swing_weights
-from voxelflow.slices.stack import Stack
+from voxelflow.slices.stack import PlaneStack
 
 # A slice's weight falls by 0.27 with each step, so this is the spline through the whole stack to five digits.
 WHOLE_SPLINE_REACH = 9
@@ -27,7 +27,7 @@ def path_through(processor: Processor, motions: Mapping[int, Planes], gap: int) 
 class InPlace:
     """Each pixel blended with itself, on a straight line or a natural cubic spline."""
 
-    def __init__(self, stack: Stack, gap: int, *, cubic: bool) -> None:
+    def __init__(self, stack: PlaneStack, gap: int, *, cubic: bool) -> None:
         self.stack, self.pair = stack, stack.planes(gap, gap + 1)
         self.channels = len(self.pair) // 2
         self.swings = stack.processor.xp.zeros_like(self.pair)
@@ -54,7 +54,7 @@ class InPlace:
 class InMotion(InPlace):
     """Each pixel blended along its trajectory. `motions` holds those of this gap and its neighbours."""
 
-    def __init__(self, stack: Stack, gap: int, motions: Mapping[int, Planes], *, cubic: bool) -> None:
+    def __init__(self, stack: PlaneStack, gap: int, motions: Mapping[int, Planes], *, cubic: bool) -> None:
         super().__init__(stack, gap, cubic=cubic)
         processor, xp, shape = stack.processor, stack.processor.xp, self.pair.shape
         self.path = path_through(processor, motions if cubic else {gap: motions[gap]}, gap)

@@ -9,8 +9,8 @@ from voxelflow.compute import devices
 from voxelflow.compute.runtime import Outcome
 from voxelflow.slices.blending import InMotion
 from voxelflow.slices.processor import Processor
-from voxelflow.slices.registration import ENDS_AND_MIDDLE, Registration
-from voxelflow.slices.stack import Stack
+from voxelflow.slices.registration import ENDS_AND_MIDDLE, PlaneRegistration
+from voxelflow.slices.stack import PlaneStack
 
 
 def on_processor(wanted: str, work: Callable[[Processor], Outcome]) -> tuple[Outcome, str, str]:
@@ -32,7 +32,7 @@ def probe_gpu() -> tuple[bool, str]:
 
 def _trial(processor: Processor) -> np.ndarray:
     z, _, y, x = np.indices((3, 1, 25, 27))
-    stack = Stack.of(np.sin((x + z) / 3) * np.cos((y - z) / 4), np.arange(3.0), (0.5, 0.5), processor)
-    registration = Registration(processor, (2.0, 2.0), 1.0, ENDS_AND_MIDDLE)
+    stack = PlaneStack.of(np.sin((x + z) / 3) * np.cos((y - z) / 4), np.arange(3.0), (0.5, 0.5), processor)
+    registration = PlaneRegistration(processor, (2.0, 2.0), 1.0, ENDS_AND_MIDDLE)
     blender = InMotion(stack, 0, {gap: registration.motion(stack.planes(gap, gap + 1)) for gap in range(2)}, cubic=True)
     return np.concatenate([processor.download(blender.at(0.3)), blender.ends(0.3)])

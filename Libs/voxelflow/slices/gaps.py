@@ -5,16 +5,16 @@ from collections.abc import Callable, Sequence
 from voxelflow.compute.runtime import Runtime
 from voxelflow.slices.blending import InMotion, InPlace
 from voxelflow.slices.options import InterpolateOptions
-from voxelflow.slices.registration import ENDS_AND_MIDDLE, MIDDLE, Registration
+from voxelflow.slices.registration import ENDS_AND_MIDDLE, MIDDLE, PlaneRegistration
 from voxelflow.slices.sampling_kernels import Planes
-from voxelflow.slices.stack import Stack
+from voxelflow.slices.stack import PlaneStack
 
 GAPS_PER_THREAD = 4
 BYTES_PER_PIXEL_AND_THREAD = 160  # and as much again for each channel
 
 
 def for_each_gap(
-    stack: Stack,
+    stack: PlaneStack,
     gaps: Sequence[int],
     work: Callable[[int, InPlace], None],
     options: InterpolateOptions,
@@ -27,7 +27,7 @@ def for_each_gap(
     def register(gap: int) -> None:
         length = stack.positions[gap + 1] - stack.positions[gap]
         sides, points = [float(length / side) for side in stack.pixel], ENDS_AND_MIDDLE if cubic else MIDDLE
-        registration = Registration(stack.processor, sides, float(options.stiffness), points)
+        registration = PlaneRegistration(stack.processor, sides, float(options.stiffness), points)
         motions[gap] = registration.motion(stack.levelled(stack.planes(gap, gap + 1)))
 
     def blend(gap: int) -> None:

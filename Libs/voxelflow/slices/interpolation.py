@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,9 +17,9 @@ from voxelflow.slices.blending import InPlace
 from voxelflow.slices.carrying import Carrier
 from voxelflow.slices.devices import on_processor
 from voxelflow.slices.gaps import BYTES_PER_PIXEL_AND_THREAD, for_each_gap
-from voxelflow.slices.options import InterpolateOptions
+from voxelflow.slices.options import InterpolateKeywords, InterpolateOptions, SpacingKeywords
 from voxelflow.slices.processor import Processor
-from voxelflow.slices.stack import Layout, Stack
+from voxelflow.slices.stack import Layout, PlaneStack
 
 LEAST_WORKING_BYTES = 200e6
 
@@ -36,8 +36,21 @@ class Interpolation(Result):
     acquired: np.ndarray
 
 
+class _ResamplingKeywords(SpacingKeywords, total=False):
+    positions: ArrayLike | None
+    at: ArrayLike | None
+    channel_axis: int | None
+    progress: Progress | None
+    cancel: Cancel | None
+
+
 def interpolate_slices(
-    volume: ArrayLike, factor: int | None = None, *, spacing: Sequence[float], axis: int | None = None, **keywords: Any
+    volume: ArrayLike,
+    factor: int | None = None,
+    *,
+    spacing: Sequence[float],
+    axis: int | None = None,
+    **keywords: Unpack[_ResamplingKeywords],
 ) -> np.ndarray:
     """The volume with each gap divided into `factor`, or made isotropic. See `resample_slices`; its hints are logged.
 
@@ -64,7 +77,7 @@ def resample_slices(
     channel_axis: int | None = None,
     progress: Progress | None = None,
     cancel: Cancel | None = None,
-    **options: Any,
+    **options: Unpack[InterpolateKeywords],
 ) -> Interpolation:
     """Estimate slices between the acquired ones, following structures from slice to slice.
 
@@ -114,7 +127,7 @@ def resample_slices(
                     new_labels[new] = [carrier.at(s, ends) for carrier in carriers]
 
         def work(processor: Processor) -> None:
-            stack = Stack.of(voxels, abs(layout.positions - layout.positions[0]), layout.pixel, processor)
+            stack = PlaneStack.of(voxels, abs(layout.positions - layout.positions[0]), layout.pixel, processor)
             unfinished = np.unique(gaps[~acquired]).tolist()
             for_each_gap(stack, unfinished, fill, settings, dataclasses.replace(runtime, threads=threads))
 

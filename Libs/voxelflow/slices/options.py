@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from voxelflow.options import DeviceOptions, option
+from voxelflow.options import DeviceKeywords, DeviceOptions, option
 
 METHODS = ("spline-motion", "linear-motion", "linear", "cubic")
 
@@ -27,7 +27,23 @@ class InterpolateOptions(DeviceOptions):
     )
 
 
+class SpacingKeywords(DeviceKeywords, total=False):
+    target_spacing: float
+    grid: str
+    method: str
+    stiffness: float
+
+
+class InterpolateKeywords(SpacingKeywords, total=False):
+    factor: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class FillOptions(DeviceOptions):
     smoothness: float = option(1.0, "How smooth the new outlines are; 2 is twice the usual.", maximum=100)
     image_weight: float = option(1.0, "How much the image counts beside the drawn shapes; 0 ignores it.", maximum=100)
+
+
+class FillKeywords(DeviceKeywords, total=False):
+    smoothness: float
+    image_weight: float

@@ -18,7 +18,7 @@ ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
-class Plan:
+class SlicePlan:
     """`step` is NaN if the `wanted` positions are uneven."""
 
     wanted: np.ndarray
@@ -45,17 +45,17 @@ def acquired_positions(positions: ArrayLike | None, count: int, step: float) -> 
 
 def plan(
     acquired: np.ndarray, at: ArrayLike | None, pixel: Sequence[float], slice_voxels: int, options: InterpolateOptions
-) -> Plan:
+) -> SlicePlan:
     if (at is not None) + bool(options.factor) + bool(options.target_spacing) > 1:
         raise InputError("Give only one of a factor, a target spacing and positions to interpolate at.")
     if at is not None:
         wanted = _within(acquired, _millimetres("at", at))
         _check_size(len(wanted), slice_voxels)
-        return Plan(wanted, _even_step(wanted), [])
+        return SlicePlan(wanted, _even_step(wanted), [])
     if options.factor:
         _check_size(count := (len(acquired) - 1) * options.factor + 1, slice_voxels)
         wanted = np.interp(np.arange(count) / options.factor, np.arange(len(acquired)), acquired)
-        return Plan(wanted, _even_step(acquired) / options.factor, [])
+        return SlicePlan(wanted, _even_step(acquired) / options.factor, [])
     target, distances = options.target_spacing or min(pixel), abs(acquired - acquired[0])
     if options.grid == "acquired" and is_even(acquired):
         distances = np.linspace(0, distances[-1], len(distances))
@@ -99,7 +99,7 @@ def plan(
                 target=target,
             )
         )
-    return Plan(wanted, step, hints)
+    return SlicePlan(wanted, step, hints)
 
 
 def _step_through(distances: np.ndarray, target: float) -> float:

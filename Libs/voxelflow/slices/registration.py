@@ -25,7 +25,7 @@ NOISE = 0.03
 
 
 @dataclass(frozen=True)
-class Registration:
+class PlaneRegistration:
     """`gap` is the slices' distance in pixel heights and in pixel widths; `points` are where they are compared."""
 
     processor: Processor

@@ -61,7 +61,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Stack:
+class PlaneStack:
     """`voxels` is a view shaped (slices, channels, y, x), and `positions` increase.
 
     Planes hold `(voxels - base) / unit`, which is exact for every type that fits float32. `contrast` is the spread of

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,7 @@ from voxelflow.compute.runtime import Cancel, Progress, running
 from voxelflow.errors import InputError
 from voxelflow.results import Result
 from voxelflow.slices.interpolation import resample_slices
-from voxelflow.slices.options import METHODS, InterpolateOptions
+from voxelflow.slices.options import METHODS, InterpolateKeywords, InterpolateOptions
 from voxelflow.slices.stack import Layout
 
 MOST_SLICES = 8
@@ -50,7 +50,7 @@ def check_interpolation(
     channel_axis: int | None = None,
     progress: Progress | None = None,
     cancel: Cancel | None = None,
-    **options: Any,
+    **options: Unpack[InterpolateKeywords],
 ) -> InterpolationCheck:
     """Leave out up to eight slices, one at a time, and rebuild each by every method. Arguments: `resample_slices`."""
     settings = InterpolateOptions().changed(**options)

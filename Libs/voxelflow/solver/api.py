@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,7 @@ from voxelflow import checks
 from voxelflow.compute.runtime import Cancel, Progress, running
 from voxelflow.errors import InputError
 from voxelflow.hints import Hint
-from voxelflow.options import SolverOptions
+from voxelflow.options import SolverKeywords, SolverOptions
 from voxelflow.solver.costs import DenseCosts
 from voxelflow.solver.engine import minimise
 from voxelflow.solver.model import AnySmoothness, Group, LabelModel, combined_model
@@ -37,7 +37,7 @@ def solve(
     warm_start: Solution | None = None,
     progress: Progress | None = None,
     cancel: Cancel | None = None,
-    **options: Any,
+    **options: Unpack[SolverKeywords],
 ) -> Solution:
     """Label every voxel so that its costs plus the weighted lengths of all outlines are least.
 
@@ -48,11 +48,12 @@ def solve(
     smoothness
         What each label pays for its outline: a number, a field or a `Smoothness`, or a mapping from label to one.
     groups, model
-        Unions of labels with outlines or star shapes of their own.
+        A `LabelModel`, or just its groups: unions of labels, star shapes, and each label's smoothness and bias.
+        Labels are indices into `costs`.
     spacing
         In millimetres, in the arrays' order.
     mask
-        Only non-zero voxels are labelled. The mask's own border costs nothing.
+        Non-zero where voxels are to be labelled. Its own border costs nothing.
     seeds
         The label that each voxel must take, or -1.
     warm_start

@@ -33,7 +33,7 @@ from voxelflow.solver.cpu_loops import (
     turn,
     turn_back,
 )
-from voxelflow.solver.state import State
+from voxelflow.solver.state import SolverState
 
 # Below this much work, waking a thread costs more than it saves.
 ROWS_PER_THREAD = 150
@@ -41,7 +41,7 @@ MEMBERSHIPS, FLOWS, MULTIPLIERS = 1, 2, 4
 
 
 class CpuBackend:
-    def __init__(self, state: State, runtime: Runtime) -> None:
+    def __init__(self, state: SolverState, runtime: Runtime) -> None:
         self.state, self.runtime = state, runtime
         self.work = np.diff(state.pair_start) + np.diff(state.flow_start) + np.diff(state.edge_start) // 128
 
@@ -98,7 +98,7 @@ def _scratch() -> np.ndarray:
 
 
 @helper
-def _reduce_costs(s: State, tile: int, scratch: np.ndarray) -> None:
+def _reduce_costs(s: SolverState, tile: int, scratch: np.ndarray) -> None:
     """Write each label's cost, less the divergence of its flows, into the tile's `extrapolated` rows."""
     pairs = range(s.pair_start[tile], s.pair_start[tile + 1])
     for pair in pairs:
@@ -125,7 +125,7 @@ def _reduce_costs(s: State, tile: int, scratch: np.ndarray) -> None:
 
 
 @helper
-def _neighbourhood(s: State, tile: int, flow: int, values: np.ndarray, scratch: np.ndarray) -> None:
+def _neighbourhood(s: SolverState, tile: int, flow: int, values: np.ndarray, scratch: np.ndarray) -> None:
     """Write the flow's group at the next voxel along each axis, and at the voxel itself, into the scratch rows."""
     term, value, keep = s.flow_term[flow], scratch[3], ZERO
     for pair in range(s.pair_start[tile], s.pair_start[tile + 1]):
@@ -157,7 +157,7 @@ def _scale(axis_scale: np.ndarray, factor: Real) -> Vector:
 
 
 @helper
-def _gradient(s: State, tile: int, flow: int, values: np.ndarray, factor: Real, scratch: np.ndarray) -> None:
+def _gradient(s: SolverState, tile: int, flow: int, values: np.ndarray, factor: Real, scratch: np.ndarray) -> None:
     """Write `factor` times the gradient of the flow's group, turned by its matrices, into the first scratch rows."""
     _neighbourhood(s, tile, flow, values, scratch)
     differences(scratch, scratch[3], s.links[s.link_row[tile]], _scale(s.axis_scale[s.flow_term[flow]], factor))
@@ -166,7 +166,7 @@ def _gradient(s: State, tile: int, flow: int, values: np.ndarray, factor: Real, 
 
 
 @kernel
-def _sweep(s: State, jobs: np.ndarray, relaxations: np.ndarray, paces: np.ndarray, scratch: np.ndarray) -> None:
+def _sweep(s: SolverState, jobs: np.ndarray, relaxations: np.ndarray, paces: np.ndarray, scratch: np.ndarray) -> None:
     for relaxation in relaxations:
         for job in range(len(jobs)):
             tile, steps = jobs[job, 0], jobs[job, 1]
@@ -202,7 +202,7 @@ def _sweep(s: State, jobs: np.ndarray, relaxations: np.ndarray, paces: np.ndarra
 
 
 @kernel
-def _measure(s: State, tiles: np.ndarray, sums: np.ndarray, scratch: np.ndarray) -> None:
+def _measure(s: SolverState, tiles: np.ndarray, sums: np.ndarray, scratch: np.ndarray) -> None:
     for job in range(len(tiles)):
         tile = tiles[job]
         count = s.pair_start[tile + 1] - s.pair_start[tile]

@@ -11,7 +11,7 @@ from voxelflow.compute import cuda
 from voxelflow.compute.runtime import Runtime
 from voxelflow.solver import arithmetic, cuda_kernels
 from voxelflow.solver.arithmetic import TILE
-from voxelflow.solver.state import State
+from voxelflow.solver.state import SolverState
 
 CHANGING = ("membership", "flux", "matrices", "multiplier")
 TILES_PER_MEASUREMENT = 8192
@@ -28,7 +28,7 @@ def translated() -> dict[str, Any]:
 
 
 class CudaBackend:
-    def __init__(self, state: State, runtime: Runtime) -> None:
+    def __init__(self, state: SolverState, runtime: Runtime) -> None:
         self.state, self.runtime, self.device = state, runtime, cuda.GPU
         self.arrays = {name: self.device.upload(array) for name, array in state._asdict().items()}
 

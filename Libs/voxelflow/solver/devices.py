@@ -11,12 +11,12 @@ from voxelflow.solver import schedule
 from voxelflow.solver.costs import DenseCosts, load_costs
 from voxelflow.solver.cpu import CpuBackend
 from voxelflow.solver.problem import Problem
-from voxelflow.solver.state import State, build_state
+from voxelflow.solver.state import SolverState, build_state
 from voxelflow.solver.terms import TermReader
 from voxelflow.solver.tiles import TileGrid
 
 
-def cuda_backend(state: State, runtime: Runtime) -> schedule.Backend:
+def cuda_backend(state: SolverState, runtime: Runtime) -> schedule.Backend:
     from voxelflow.solver.cuda import CudaBackend  # noqa: PLC0415 - CuPy is optional
 
     return CudaBackend(state, runtime)

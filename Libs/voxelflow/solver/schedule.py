@@ -9,7 +9,7 @@ from voxelflow.compute.runtime import Runtime
 from voxelflow.options import SolverOptions
 from voxelflow.solver.costs import CostRows
 from voxelflow.solver.problem import Certificate
-from voxelflow.solver.state import State
+from voxelflow.solver.state import SolverState
 from voxelflow.solver.tiles import TileGrid
 
 RELAXATION = 1.8
@@ -53,7 +53,7 @@ def relative_gap(gap: float, boundary: float) -> float:
     return max(gap, 0.0) / max(boundary, 1.0)
 
 
-def _balance_for(state: State) -> float:
+def _balance_for(state: SolverState) -> float:
     """Under smoothness far stronger than the costs, flows stay small and it is the memberships that need long steps."""
     sample = state.cost[1 :: len(state.cost) // 64 + 1]
     dearer = sample[sample > 0]
@@ -63,7 +63,7 @@ def _balance_for(state: State) -> float:
 
 def converge(
     backend: Backend,
-    state: State,
+    state: SolverState,
     grid: TileGrid,
     rows: CostRows,
     options: SolverOptions,

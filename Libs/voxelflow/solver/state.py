@@ -17,7 +17,7 @@ STAR_BALANCE = 2.0
 ROWS_PER_TASK = 256
 
 
-class State(NamedTuple):
+class SolverState(NamedTuple):
     """Flat arrays that both back ends read. A `*_start` array gives each tile's range in its list.
 
     A *pair* is a label alive in a tile. A *flow* is a term whose group varies in a tile or towards its next tiles.
@@ -66,7 +66,7 @@ def _rows_for(used: np.ndarray) -> np.ndarray:
     return np.where(used, np.cumsum(used) - 1, -1).astype(np.int32)
 
 
-def build_state(problem: Problem, rows: CostRows, stars: list[StarEdges], runtime: Runtime) -> State:
+def build_state(problem: Problem, rows: CostRows, stars: list[StarEdges], runtime: Runtime) -> SolverState:
     """Every voxel starts with its cheapest label, and every flow at zero."""
     grid, terms, members = problem.grid, problem.terms, problem.members
     pair_start, next_tile = _starts(rows.pair_tile, grid.count), grid.neighbours(1)
@@ -91,7 +91,7 @@ def build_state(problem: Problem, rows: CostRows, stars: list[StarEdges], runtim
     field_row, fields = _gather_fields(problem, flow_tile, flow_term, runtime)
     matrix_row, matrices = _gather_matrices(problem, flow_tile, flow_term)
     flow_rate, membership_rate = step_sizes(problem, rows.unit, on_simplex=True)
-    return State(
+    return SolverState(
         strides=np.array(grid.strides, np.int32),
         sides=np.array(grid.sides, np.int32),
         next_tile=next_tile,

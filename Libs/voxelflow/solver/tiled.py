@@ -8,7 +8,7 @@ from voxelflow.compute.compiled import kernel, kernel_input, larger, smaller
 from voxelflow.compute.runtime import Runtime
 from voxelflow.solver.arithmetic import FORBIDDEN, ONE, PRESENT, TILE, ZERO
 from voxelflow.solver.problem import Problem
-from voxelflow.solver.state import ROWS_PER_TASK, State
+from voxelflow.solver.state import ROWS_PER_TASK, SolverState
 from voxelflow.solver.tiles import TileGrid
 
 
@@ -16,11 +16,11 @@ from voxelflow.solver.tiles import TileGrid
 class TiledMemberships:
     grid: TileGrid
     mask: np.ndarray | None
-    state: State
+    state: SolverState
     term_keys: list[tuple[object, ...]]
 
     @classmethod
-    def of(cls, problem: Problem, state: State) -> "TiledMemberships":
+    def of(cls, problem: Problem, state: SolverState) -> "TiledMemberships":
         keys = [(*term.key[:-1], term.matrices is None) for term in problem.terms]
         return cls(problem.grid, problem.mask, state, keys)
 

@@ -9,7 +9,7 @@ import numpy as np
 import slicer
 
 from MaxFlowSegLib import models
-from MaxFlowSegLib.automatic.cases import Case, checked_volumes, keys_of, nodes_of
+from MaxFlowSegLib.automatic.cases import LabelledScan, checked_volumes, keys_of, nodes_of
 from MaxFlowSegLib.automatic.report import Report
 from MaxFlowSegLib.automatic.settings import AtlasSettings
 from MaxFlowSegLib.settings import CHANNEL_ROLE, Settings
@@ -32,12 +32,12 @@ WARM_UP = "atlas.warm"
 MAX_NAMES = 254
 
 
-class Fusion:
+class AtlasFusion:
     """The label model is that of the segmentation `hierarchy`, or else of the first atlas that has groups."""
 
     def __init__(self, volumes: Any, atlases: Any, hierarchy: Node, settings: AtlasSettings) -> None:
         self._options, self._volumes = settings.all_options(), checked_volumes(volumes)
-        self._atlases = [Case.of(atlas, extra_channels=len(self._volumes) > 1) for atlas in listed(atlases)]
+        self._atlases = [LabelledScan.of(atlas, extra_channels=len(self._volumes) > 1) for atlas in listed(atlases)]
         if not self._atlases:
             raise InputError(_("Choose at least one atlas."))
         labelled = [atlas.segmentation for atlas in self._atlases]
@@ -133,6 +133,6 @@ class Fusion:
         return Report(table, rows, [used, *self._notes, *reply["hints"]], segmentation=node)
 
 
-def _row(atlas: Case, report: Mapping[str, Any]) -> dict[str, Any]:
+def _row(atlas: LabelledScan, report: Mapping[str, Any]) -> dict[str, Any]:
     figures = {name: float(report[name]) for name in ("similarity", "agreement")}
     return {"atlas": atlas.segmentation.GetName(), **figures, "used": int(report["used"])}

@@ -22,7 +22,7 @@ SCANS = ("vtkMRMLScalarVolumeNode", "vtkMRMLVectorVolumeNode")
 
 
 @dataclass(frozen=True)
-class Case:
+class LabelledScan:
     volumes: list[Node]
     segmentation: Node
 
@@ -51,7 +51,7 @@ class Case:
         return {f"image_{number}": read_channels(self.volumes, grid), f"labels_{number}": labels}
 
 
-def nodes_of(cases: Iterable[Case]) -> list[Node]:
+def nodes_of(cases: Iterable[LabelledScan]) -> list[Node]:
     return [node for case in cases for node in (*case.volumes, case.segmentation)]
 
 

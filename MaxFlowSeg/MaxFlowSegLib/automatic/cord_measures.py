@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from MaxFlowSegLib.automatic.cases import Case, nodes_of, only_id, require_readable
+from MaxFlowSegLib.automatic.cases import LabelledScan, nodes_of, only_id, require_readable
 from MaxFlowSegLib.automatic.cord import axial_axis, geometry_of, slice_key
 from MaxFlowSegLib.automatic.report import Report
 from MaxFlowSegLib.automatic.settings import GRAY_NAME, WHITE_NAME, CordSettings, TrainingSettings
@@ -51,7 +51,7 @@ def measure_areas(worker: Worker, segmentation: Node) -> OneShot[Report]:
 def train(worker: Worker, given: Any, path: str | PathLike[str], settings: TrainingSettings) -> OneShot[int]:
     """Its result is the number of slices that the model has learnt from."""
     settings.check()
-    cases, names = list(map(Case.of, listed(given))), (settings.white or WHITE_NAME, settings.gray or GRAY_NAME)
+    cases, names = list(map(LabelledScan.of, listed(given))), (settings.white or WHITE_NAME, settings.gray or GRAY_NAME)
     if not cases:
         raise InputError(_("Choose at least one segmentation to train on."))
     if (target := Path(path).absolute()).suffix != ".npz":

@@ -4,7 +4,7 @@ from os import PathLike
 from typing import Any
 
 from MaxFlowSegLib.automatic import comparison, contrast, cord_measures, cord_sample
-from MaxFlowSegLib.automatic.atlases import Fusion
+from MaxFlowSegLib.automatic.atlases import AtlasFusion
 from MaxFlowSegLib.automatic.cord import Cord, Inputs
 from MaxFlowSegLib.automatic.report import Report
 from MaxFlowSegLib.automatic.settings import CLICK_ROLE, AtlasSettings, CombineSettings, TrainingSettings
@@ -27,7 +27,9 @@ class AutomaticLogic(Logic):
         `hierarchy` is a segmentation whose label model applies, by name. Takes `voxelflow.AtlasOptions`.
         """
         return (
-            Fusion(volumes, atlases, hierarchy, AtlasSettings(options)).start(self.worker).wait(self.worker, progress)
+            AtlasFusion(volumes, atlases, hierarchy, AtlasSettings(options))
+            .start(self.worker)
+            .wait(self.worker, progress)
         )
 
     def load_cord_sample(self) -> tuple[Node, Node]:

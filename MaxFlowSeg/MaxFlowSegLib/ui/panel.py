@@ -47,7 +47,7 @@ class MaxFlowPage(tools.Page):
             editor.widget.setActiveEffectByName("Paint")
 
 
-class Panel(ModulePanel):
+class MaxFlowPanel(ModulePanel):
     def __init__(self) -> None:
         editor = self.editor = EmbeddedEditor("MaxFlowSeg", PAINTING_EFFECTS)
         self.max_flow, self.atlases, self.cord = MaxFlowPage(editor), tools.AtlasPage(editor), tools.CordPage(editor)

@@ -123,7 +123,7 @@ class AtlasPage(Page):
     def _start(self) -> OneShot[Report]:
         node = self.form.node
         volume, hierarchy = map(node.GetNodeReference, (TARGET_ROLE, self.HIERARCHY_ROLE))
-        fusion = atlases.Fusion([volume, *channels_of(node)], self.form.cases(), hierarchy, AtlasSettings.of(node))
+        fusion = atlases.AtlasFusion([volume, *channels_of(node)], self.form.cases(), hierarchy, AtlasSettings.of(node))
         return fusion.start(self.controls.worker)
 
     def _show(self, report: Report) -> None:

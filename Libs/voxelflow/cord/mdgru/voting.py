@@ -9,13 +9,13 @@ from voxelflow.cord.finding import Found
 from voxelflow.cord.mdgru.network import Weights, logits_of
 from voxelflow.cord.mdgru.views import depth_of, drawn, gray_bright, inputs_of, points_of, viewed
 from voxelflow.cord.model import CordNetwork
-from voxelflow.cord.scan import Scan
+from voxelflow.cord.scan import CordScan
 from voxelflow.errors import InputError
 
 SLICES_AT_ONCE = 4
 
 
-def check_channels(networks: Sequence[CordNetwork], scan: Scan) -> None:
+def check_channels(networks: Sequence[CordNetwork], scan: CordScan) -> None:
     if others := {network.channels for network in networks} - {len(scan.channels)}:
         raise InputError(
             f"The network was trained on {others.pop()} channels and the scan has {len(scan.channels)}; "
@@ -24,7 +24,7 @@ def check_channels(networks: Sequence[CordNetwork], scan: Scan) -> None:
 
 
 def voted_odds(
-    networks: Sequence[CordNetwork], scan: Scan, found: Found, runtime: Runtime
+    networks: Sequence[CordNetwork], scan: CordScan, found: Found, runtime: Runtime
 ) -> tuple[np.ndarray, np.ndarray]:
     """The log odds of cord, with those of the search, and of gray over white."""
     patches, frames = found.patches, found.interior.frames

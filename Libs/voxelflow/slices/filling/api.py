@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +19,7 @@ from voxelflow.slices.devices import on_processor
 from voxelflow.slices.filling.drawing import Drawing
 from voxelflow.slices.filling.scores import MARGIN, Scorer
 from voxelflow.slices.filling.settling import settle
-from voxelflow.slices.options import FillOptions
+from voxelflow.slices.options import FillKeywords, FillOptions
 
 BYTES_PER_VOXEL = 32
 
@@ -32,13 +32,22 @@ class Filling(Result):
     converged: bool
 
 
+class _FillingKeywords(FillKeywords, total=False):
+    mask: ArrayLike | None
+    only: Iterable[int] | None
+    names: Mapping[int, str] | None
+    channel_axis: int | None
+    progress: Progress | None
+    cancel: Cancel | None
+
+
 def fill_between_slices(
     labels: ArrayLike,
     image: ArrayLike | None = None,
     *,
     spacing: Sequence[float],
     axis: int | None = None,
-    **keywords: Any,
+    **keywords: Unpack[_FillingKeywords],
 ) -> np.ndarray:
     """The labels with their gaps filled. Keywords are those of `fill_segments`, whose hints are logged.
 
@@ -66,7 +75,7 @@ def fill_segments(
     channel_axis: int | None = None,
     progress: Progress | None = None,
     cancel: Cancel | None = None,
-    **options: Any,
+    **options: Unpack[FillKeywords],
 ) -> Filling:
     """Fill each segment between the slices that it was drawn on. What was drawn never changes.
 
@@ -81,7 +90,7 @@ def fill_segments(
     axis
         The axis to fill along. By default it is found for each segment.
     mask
-        Only non-zero voxels are filled.
+        Non-zero where voxels may be filled.
     only
         The label values to fill. The others stay as they are.
     names

@@ -7,7 +7,7 @@ import numpy as np
 
 from voxelflow.slices.filling import kernels
 from voxelflow.slices.processor import Processor
-from voxelflow.slices.registration import MIDDLE, Registration
+from voxelflow.slices.registration import MIDDLE, PlaneRegistration
 from voxelflow.slices.sampling_kernels import Planes
 
 IMAGE, DEPTH, MEMBERSHIP = range(3)
@@ -64,7 +64,7 @@ def _motions(processor: Processor, image: Planes, spacing: Sequence[float]) -> P
     xp, (count, height, width) = processor.xp, image.shape
     padded = image[:, xp.minimum(xp.arange(height + -height % 2 ** (LEVELS - 1)), height - 1)]
     pair = xp.stack([padded[:-1], padded[1:]]).reshape(2, -1, width)
-    registration = Registration(processor, [spacing[0] / side for side in spacing[1:]], 1.0, MIDDLE, WARPS, LEVELS)
+    registration = PlaneRegistration(processor, [spacing[0] / side for side in spacing[1:]], 1.0, MIDDLE, WARPS, LEVELS)
     motion = registration.descent(registration.pyramid(xp.ascontiguousarray(pair)), DOUBT)
     return xp.ascontiguousarray(motion.reshape(2, count - 1, -1, width)[:, :, :height].swapaxes(0, 1))
 

@@ -8,7 +8,7 @@ from voxelflow.imaging.boxes import Box, box_shape
 from voxelflow.slices.blending import path_through
 from voxelflow.slices.filling import kernels
 from voxelflow.slices.processor import Processor
-from voxelflow.slices.registration import MIDDLE, Registration
+from voxelflow.slices.registration import MIDDLE, PlaneRegistration
 from voxelflow.slices.sampling_kernels import Planes
 from voxelflow.slices.splines import swing_shares
 
@@ -35,7 +35,7 @@ class Shapes:
         # The user joined these contours, so they may move at least as far as they are apart.
         apart = max(-first[second > 0].max(), -second[first > 0].max()) + min(first.max(), second.max())
         sides = [max(length, 4 * float(apart)) / side / 2 for side in self.spacing[1:]]
-        registration = Registration(self.processor, sides, 1.0, MIDDLE, FAR_WARPS if apart > FAR else NEAR_WARPS)
+        registration = PlaneRegistration(self.processor, sides, 1.0, MIDDLE, FAR_WARPS if apart > FAR else NEAR_WARPS)
         return registration.descent(registration.pyramid(self.halved[gap : gap + 2]), DOUBT)
 
     def between(self, gap: int, box: Box) -> np.ndarray:
