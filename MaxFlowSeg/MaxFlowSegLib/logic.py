@@ -7,23 +7,24 @@ from typing import Any
 import numpy as np
 
 from MaxFlowSegLib import models, sample, settings, uncertainty
-from MaxFlowSegLib.automatic.logic import AutomaticLogic
+from MaxFlowSegLib.automatic.logic import AtlasTool, ComparisonTool, ContrastTool, CordTool
 from MaxFlowSegLib.computation import MaxFlow
 from MaxFlowSegLib.presets import presets
 from voxelflow.errors import InputError
 from voxelflow.solver.model_file import load_model, save_model
 from VoxelFlowSlicer.i18n import tr as _
-from VoxelFlowSlicer.logic import apply_edit, console_computation, find_segments, listed
+from VoxelFlowSlicer.logic import Logic, apply_edit, console_computation, find_segments, listed
 from VoxelFlowSlicer.oneshot import Progress
 from VoxelFlowSlicer.scene.edit import Edit
 from VoxelFlowSlicer.scene.grid import Node
 from VoxelFlowSlicer.scene.nodes import refer, require_node, require_segmentation
 from VoxelFlowSlicer.scene.segments import add_segment, find_segment
+from VoxelFlowSlicer.worker.client import Worker
 
 UNCHANGED: Any = object()
 
 
-class MaxFlowSegLogic(AutomaticLogic):
+class MaxFlowSegLogic(Logic):
     """Segments are given by name or ID. Bad input raises `voxelflow.InputError`, and other failures `WorkerError`.
 
     >>> logic = MaxFlowSegLogic()
@@ -32,6 +33,15 @@ class MaxFlowSegLogic(AutomaticLogic):
     """
 
     warm_up = MaxFlow.warm_up
+
+    def __init__(self, worker: Worker | None = None) -> None:
+        super().__init__(worker)
+        cord = CordTool(self.worker)
+        self.load_cord_sample, self.configure_cord = cord.load_cord_sample, cord.configure_cord
+        self.segment_cord, self.cord_areas, self.train_cord = cord.segment_cord, cord.cord_areas, cord.train_cord
+        self.fuse_atlases = AtlasTool(self.worker).fuse_atlases
+        self.combine_channels = ContrastTool(self.worker).combine_channels
+        self.compare = ComparisonTool(self.worker).compare
 
     def load_sample(self) -> tuple[Node, Node]:
         """A generated volume, and a segmentation with strokes on it, shown in the views."""

@@ -1,5 +1,6 @@
 """The console's calls for the automatic tools."""
 
+from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
@@ -9,15 +10,19 @@ from MaxFlowSegLib.automatic.cord import Cord, Inputs
 from MaxFlowSegLib.automatic.report import Report
 from MaxFlowSegLib.automatic.settings import CLICK_ROLE, AtlasSettings, CombineSettings, TrainingSettings
 from MaxFlowSegLib.settings import CHANNEL_ROLE
-from VoxelFlowSlicer.logic import Logic, apply_edit, console_computation
+from VoxelFlowSlicer.logic import apply_edit, console_computation
 from VoxelFlowSlicer.oneshot import Progress
 from VoxelFlowSlicer.scene.grid import Node
 from VoxelFlowSlicer.scene.nodes import refer, require_segmentation
 from VoxelFlowSlicer.scene.segments import find_segment
+from VoxelFlowSlicer.worker.client import Worker
 
 
-class AutomaticLogic(Logic):
-    """An atlas or a training case is `(volume, ..., segmentation)`, or a segmentation whose volume is known."""
+@dataclass(frozen=True)
+class AtlasTool:
+    """An atlas is `(volume, ..., segmentation)`, or a segmentation whose volume is known."""
+
+    worker: Worker
 
     def fuse_atlases(
         self, volumes: Any, atlases: Any, *, hierarchy: Node = None, progress: Progress | None = None, **options: Any
@@ -31,6 +36,13 @@ class AutomaticLogic(Logic):
             .start(self.worker)
             .wait(self.worker, progress)
         )
+
+
+@dataclass(frozen=True)
+class CordTool:
+    """A training case is given as an atlas is."""
+
+    worker: Worker
 
     def load_cord_sample(self) -> tuple[Node, Node]:
         """A generated scan of a neck, and an empty segmentation."""
@@ -95,6 +107,11 @@ class AutomaticLogic(Logic):
         settings = TrainingSettings(options, white, gray, credit)
         return cord_measures.train(self.worker, cases, path, settings).wait(self.worker, progress)
 
+
+@dataclass(frozen=True)
+class ContrastTool:
+    worker: Worker
+
     def combine_channels(
         self,
         volumes: Any,
@@ -111,6 +128,11 @@ class AutomaticLogic(Logic):
         ids = ("" if name is None else find_segment(segmentation, name) for name in (bright, dark, noise))
         settings = CombineSettings(options, *ids)
         return contrast.combine(self.worker, volumes, segmentation, settings).wait(self.worker, progress)
+
+
+@dataclass(frozen=True)
+class ComparisonTool:
+    worker: Worker
 
     def compare(self, segmentation: Node, reference: Node, *, progress: Progress | None = None) -> Report:
         """Overlap, volumes and distances for the segments of each name."""
