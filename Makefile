@@ -10,7 +10,7 @@ BENCH := $(SOURCES) $(BIN)/python Testing/Benchmarks
 # What the wheels of Qt and VTK load from the system, even offscreen.
 DEBIAN := fonts-dejavu-core libdbus-1-3 libegl1 libfontconfig1 libgl1 libglib2.0-0 libxkbcommon0
 
-.PHONY: demo test lint benchmarks extension prior smoke pictures system-libraries
+.PHONY: demo test lint benchmarks extension prior fits smoke pictures system-libraries
 
 demo: .venv/base
 	$(BIN)/python docs/demo.py build/demo
@@ -41,6 +41,9 @@ extension:
 
 prior: .venv/training
 	$(SOURCES) $(BIN)/python -m stroke_prior --data $(DATA)
+
+fits: .venv/training
+	for fit in slice_gates filling_weights default_cord; do $(SOURCES) $(BIN)/python -m $$fit --data $(DATA) || exit; done
 
 smoke:
 	$(DESKTOP) "$(CURDIR)/Testing/desktop/smoke.py"

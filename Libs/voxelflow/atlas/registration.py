@@ -26,7 +26,6 @@ INTENSITY_BINS = 128
 ENOUGH_OVERLAP = 0.4  # as a share of what is possible; a few voxels match anything
 GOOD = 0.55  # a lower similarity makes other starts worth trying
 TIE = 0.1  # of the best similarity
-NEIGHBOURHOOD = 1.0  # around the labels, in their own widths
 SMALL_SHARE = 0.3  # of the atlas, below which that neighbourhood is a start of its own
 CONTEXT = 8  # voxels of each level around the labels
 ITERATIONS, FEWEST_ITERATIONS, VOXEL_STEPS = 20, 6, 1_000_000
@@ -128,7 +127,7 @@ def _sizes(scan: Volume, atlas: Volume) -> tuple[float, float]:
 def _affines(levels: Levels, labelled: np.ndarray, rotation: np.ndarray) -> Iterator[np.ndarray]:
     """From each start in turn, the likeliest first."""
     # Where the labels fill little of the atlas, their surroundings may match although the whole does not.
-    margin = NEIGHBOURHOOD * np.median(np.ptp(labelled, axis=1))
+    margin = np.median(np.ptp(labelled, axis=1))  # the labels' own width
     near = [(scan, atlas[atlas.grid.box_around(labelled, margin)]) for scan, atlas in levels]
     views = [levels, near] if near[-1][1].grid.size < SMALL_SHARE * levels[-1][1].grid.size else [levels]
     contrasts = [_affine_levels(view) for view in views]

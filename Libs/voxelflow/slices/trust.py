@@ -5,6 +5,9 @@ intensities follow a spline in place and in motion, and how much unpredictable d
 function of the same few ratios, which have no unit and do not depend on the intensity scale.
 """
 
+import json
+from pathlib import Path
+
 import numpy as np
 
 from voxelflow.slices import blending_kernels, registration_kernels
@@ -13,17 +16,9 @@ from voxelflow.slices.sampling_kernels import Planes
 
 FLOOR = 0.002  # of the intensity range
 STRONGEST = 2.0
-# Testing/Benchmarks/fit_gates.py prints these: a row for each gate, a column for each plane of `evidence`.
-WEIGHTS = np.array(
-    [
-        [1.85, -2.2, 1.06, 0.29, 1.05, -1.13, -6.74, 1.08, 1.32, 0.71, -0.07],
-        [0.55, -0.25, -0.29, -0.7, 0.02, 0.55, 0.02, -1.3, -0.89, 0.29, 0.38],
-        [0.66, -0.13, -1.76, -0.65, 0.37, -1.98, -3.07, -0.54, -1.15, 2.02, -0.69],
-        [-0.29, 0.34, -0.09, -0.02, 0.09, -1.55, -1.09, -0.07, -1.8, 1.06, -0.23],
-        [0.76, 0.99, 0.22, 3.25, 0.25, 0.97, 3.44, -1.99, 2.96, -0.22, 1.55],
-    ],
-    np.float32,
-)
+# From Training/slice_gates.py: a row for each gate, a column for each plane of `evidence`.
+WEIGHTS_PATH = Path(__file__).with_name("gates.json")
+WEIGHTS = np.array(json.loads(WEIGHTS_PATH.read_bytes()), np.float32)
 
 
 def evidence(processor: Processor, pair: Planes, swings: Planes, path: Planes) -> Planes:

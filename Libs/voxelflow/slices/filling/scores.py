@@ -1,7 +1,9 @@
 """One segment's log odds between its key slices."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -19,11 +21,22 @@ from voxelflow.slices.processor import CPU, Processor
 
 MARGIN = 10  # pixels that a segment may bulge beyond its contours
 CERTAIN = 8.0
-# Weights from a logistic regression on real scans; docs/slices.md credits them.
-SHAPE, RIDGE, BULGE, MEMBERSHIP, APPEARANCE, BIAS = 2.5, 0.9, 0.7, 1.3, 0.8, -0.4
+WEIGHTS_PATH = Path(__file__).with_name("weights.json")  # from Training/filling_weights.py
 LEAST_OVERLAP = 0.3
 BYTES_PER_VOXEL_IN_WORK = 56
 THREADED_PIXELS = 10_000  # on smaller slices, threads mostly wait for the GIL
+
+
+class CueWeights(NamedTuple):
+    shape: float
+    ridge: float
+    bulge: float
+    membership: float
+    appearance: float
+    bias: float
+
+
+WEIGHTS = CueWeights(**json.loads(WEIGHTS_PATH.read_bytes()))
 
 
 class _Gap(NamedTuple):
@@ -40,12 +53,14 @@ class Scorer:
     processor: Processor
     image_weight: float
     runtime: Runtime
+    weights: CueWeights = WEIGHTS
+    drops_specks: bool = True  # without this, scores are linear in the weights, as fitting them needs
 
     def scores(self, inside: np.ndarray, channels: np.ndarray, spacing: Sequence[float], keys: Keys) -> np.ndarray:
         """Shaped like `inside`. Slices outside the gaps and knots hold NaN. `channels` may be empty."""
         inside, channels = np.moveaxis(inside, keys.axis, 0), np.moveaxis(channels, 1 + keys.axis, 1)
         runtime = self.runtime if inside[0].size >= THREADED_PIXELS else replace(self.runtime, threads=1)
-        in_plane = np.delete(spacing, keys.axis)
+        in_plane, weights = np.delete(spacing, keys.axis), self.weights
         steps = (np.array([spacing[keys.axis], *in_plane]) / in_plane.min()).tolist()
         slices_in_work = np.sort(np.diff(keys.knots)[keys.gaps])[-runtime.threads :].sum()
         runtime.require_memory(BYTES_PER_VOXEL_IN_WORK * float(slices_in_work) * inside[0].size)
@@ -55,7 +70,7 @@ class Scorer:
         steps[0] /= side
         shapes = Shapes(coarse, keys.knots, steps, self.processor)
         scores = np.full(inside.shape, np.nan, np.float32)
-        scores[keys.knots] = SHAPE * _firmness(depths, 0)
+        scores[keys.knots] = weights.shape * _firmness(depths, 0)
 
         def begin(gap: int) -> _Gap:
             (first, last), ends = keys.knots[gap : gap + 2].tolist(), slice(gap, gap + 2)
@@ -63,17 +78,23 @@ class Scorer:
             distance = np.sqrt(s * (1 - s)) * (last - first) * steps[0]
             box, between = _morphed(shapes, gap, -(-MARGIN // side))
             covered = [slice(part.start * side, part.stop * side) for part in box]
-            shaped, own = SHAPE * _firmness(between, distance), scores[first : last + 1, *covered]
+            shaped, own = weights.shape * _firmness(between, distance), scores[first : last + 1, *covered]
             scores[first + 1 : last], own[1:-1] = -CERTAIN, 0
             if guide is None:
                 return _Gap(own, shaped)
             image = guide.image(channels[:, first : last + 1, *covered])
             odds = appearance(self.processor, image, depths[ends, *covered], steps[1:])
-            own[1:-1] = self.image_weight * APPEARANCE * odds
+            own[1:-1] = self.image_weight * weights.appearance * odds
             cues = carried_contours(self.processor, reduced(image, side), coarse[ends, *box], guide.noise / side, steps)
-            change = BULGE * _firmness(cues.bulge, distance) + MEMBERSHIP * cues.membership + BIAS / side
+            change = (
+                weights.bulge * _firmness(cues.bulge, distance)
+                + weights.membership * cues.membership
+                + weights.bias / side
+            )
             # These take the shapes' place, except for their thin parts, which carrying blurs away.
-            change += (RIDGE - 1) * shaped - RIDGE * CPU.doubled(CPU.smoothed(CPU.halved(shaped)), shaped.shape)
+            change += (weights.ridge - 1) * shaped - weights.ridge * CPU.doubled(
+                CPU.smoothed(CPU.halved(shaped)), shaped.shape
+            )
             return _Gap(own, shaped, min(float(cues.overlap) / LEAST_OVERLAP, 1) * change, cues.misses)
 
         def finish(gap: _Gap) -> None:
@@ -84,7 +105,7 @@ class Scorer:
         # Carried contours count only if they predict the next key slice better than contours left in place.
         moved, unmoved = np.sum([(1e-3, 1e-3), *(gap.misses for gap in gaps)], 0)
         trust = float(np.clip((1.1 - moved / unmoved) / 0.2, 0, 1)) * min(self.image_weight, 1)
-        least = min(SPECK, 0.01 * np.count_nonzero(inside))
+        least = min(SPECK, 0.01 * np.count_nonzero(inside)) * self.drops_specks
         runtime.map(finish, gaps)
         return np.moveaxis(scores, 0, keys.axis)
 

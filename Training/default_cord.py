@@ -1,10 +1,7 @@
-"""Rebuild the shipped cord model. Usage: train_default_cord.py DATA"""
+"""Trains the default model of the spinal cord."""
 
-import sys
-from pathlib import Path
-
-import score
 import voxelflow
+from public_scans import arguments, for_training, read
 from voxelflow.cord.model import DEFAULT_PATH
 
 CREDIT = (
@@ -13,6 +10,7 @@ CREDIT = (
 )
 
 if __name__ == "__main__":
-    folder = Path(sys.argv[1], "cord_training")
+    given = arguments(__doc__, DEFAULT_PATH)
+    (folder,) = (given.data / name for name in for_training(given.data, ["cord_training"]))
     licence = (folder / "LICENSE.txt").read_text("utf-8")
-    voxelflow.train_cord([score.read(folder, "image", "labels")], credit=CREDIT + licence).save(DEFAULT_PATH)
+    voxelflow.train_cord([read(folder, "image", "labels")], credit=CREDIT + licence).save(given.output)

@@ -1,17 +1,15 @@
-"""Fit `WEIGHTS` in voxelflow/slices/trust.py to rebuild left-out slices. Usage: fit_gates.py --data FOLDER
+"""Fits the gates of slice interpolation, so that left-out slices are rebuilt best.
 
-Prints each case's error over linear's, fitted on all and with its own scan left out, and then the weights.
+Prints each case's error over linear's, fitted on all and with its own scan left out.
 """
 
-import argparse
-from pathlib import Path
+import json
 
 import numpy as np
 from scipy import ndimage
 
-from score import read
+from public_scans import arguments, for_training, read
 from support.stacks import circling_ellipse, smooth_noise
-from thick_slices import middle_slices
 from voxelflow.slices import trust
 from voxelflow.slices.blending import InMotion
 from voxelflow.slices.processor import Processor
@@ -28,18 +26,19 @@ SCANS = {
     # Twice: it is the only scan whose slices overlap enough for a plain spline to be the best.
     "seeded/abdomen_mr_3mm": [(0, 2), (0, 2), (0, 3)],
     "seeded/brain_lesion": [(0, 2)],
-    "seeded/breast_lesion": [(0, 2)],
     "seeded/cord_9418": [(0, 2)],
     "seeded/vertebra_ct": [(0, 4)],
 }
-SAMPLES, NUDGE, RIDGE = 20_000, 0.1, 5e-5
+GAPS, SAMPLES, NUDGE, RIDGE = 8, 20_000, 0.1, 5e-5
 
 
 def cases(data):
-    for name, thinnings in SCANS.items():
+    for name in for_training(data, SCANS):
         image, spacing = read(data / name, "image")
-        for axis, factor in thinnings:
-            truth = middle_slices(np.moveaxis(image, axis, 0), factor, 8)
+        for axis, factor in SCANS[name]:
+            slices = np.moveaxis(image, axis, 0)
+            count = min(GAPS, (len(slices) - 1) // factor) * factor + 1
+            truth = slices[(len(slices) - count) // 2 :][:count].astype(np.float32)
             yield name, truth, factor, spacing[axis] * factor / np.delete(spacing, axis)
     z, texture = np.arange(33) / 4, smooth_noise((64, 64))
     for name, truth in {
@@ -101,9 +100,8 @@ def fitted(every_case, weights):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True)
-    found, weights = list(cases(parser.parse_args().data)), np.zeros(trust.WEIGHTS.shape)
+    given = arguments(__doc__, trust.WEIGHTS_PATH)
+    found, weights = list(cases(given.data)), np.zeros(trust.WEIGHTS.shape)
     for _ in range(3):
         samples = [(name, linearised(*case, weights)) for name, *case in found]
         weights = fitted([sample for _, sample in samples], weights)
@@ -111,7 +109,7 @@ def main():
         without = fitted([sample for name, sample in samples if name != scan], weights)
         for sample in (sample for name, sample in samples if name == scan):
             print(f"{scan:30}", *(f"{abs(errors(sample, w)).mean():.3f}" for w in (weights, without)))
-    print(weights.round(2).tolist())
+    given.output.write_text("[\n" + ",\n".join(map(json.dumps, weights.round(2).tolist())) + "\n]\n")
 
 
 if __name__ == "__main__":
