@@ -57,7 +57,7 @@ def fitted(cues, truth):
         odds = cues @ coefficients
         return np.mean(np.logaddexp(0, odds) - truth * odds), (special.expit(odds) - truth) @ cues / len(truth)
 
-    return weights_of(optimize.minimize(loss, np.ones(cues.shape[1]), jac=True).x)
+    return weights_of(optimize.minimize(loss, np.ones(cues.shape[1]), jac=True, tol=1e-9).x)
 
 
 def main():

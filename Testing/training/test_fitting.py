@@ -19,10 +19,10 @@ def test_no_scan_of_a_test_case_is_trained_on(tmp_path):
 
 def test_the_regression_finds_the_weights_that_made_its_data():
     shapes = circling_ellipse(np.arange(13) / 4)
+    images = shapes + smooth_noise(shapes.shape) / 5, 0 * shapes  # the shapes count by themselves only without a guide
     with running(RunOptions()) as runtime:
-        cues, truth = filling_weights.samples(
-            shapes + smooth_noise(shapes.shape) / 5, shapes > 0.5, (2.5, 1, 1), runtime
-        )
+        found = [filling_weights.samples(image, shapes > 0.5, (2.5, 1, 1), runtime) for image in images]
+    cues, truth = map(np.concatenate, zip(*found, strict=True))
     odds = cues @ [WEIGHTS.shape, WEIGHTS.shape * WEIGHTS.ridge, *WEIGHTS[2:]]
     assert np.mean((odds > 0) == truth) > 0.98
     np.testing.assert_allclose(filling_weights.fitted(cues, (1 + np.tanh(odds / 2)) / 2), WEIGHTS, atol=0.05)
