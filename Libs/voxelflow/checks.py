@@ -27,15 +27,8 @@ def real_array(name: str, values: ArrayLike) -> np.ndarray:
 def array_of_shape(name: str, values: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
     array = real_array(name, values)
     if array.shape != shape:
-        raise InputError(
-            Hint(
-                "{name} has shape {shape} but the volume has {wanted}; put both on the same grid.",
-                "wrong-shape",
-                name=name,
-                shape=array.shape,
-                wanted=shape,
-            )
-        )
+        text = "{name} has shape {shape} but the volume has {wanted}; put both on the same grid."
+        raise InputError(Hint(text, "wrong-shape", name=name, shape=array.shape, wanted=shape))
     return array
 
 

@@ -62,14 +62,8 @@ class Options:
     def changed(self, **values: Any) -> Self:
         names = [name for name, _ in self.declared()]
         if unknown := sorted(values.keys() - names):
-            raise InputError(
-                Hint(
-                    "There is no option {name!r}; the options are {known}.",
-                    "unknown-option",
-                    name=unknown[0],
-                    known=", ".join(names),
-                )
-            )
+            text = "There is no option {name!r}; the options are {known}."
+            raise InputError(Hint(text, "unknown-option", name=unknown[0], known=", ".join(names)))
         return dataclasses.replace(self, **values)
 
     def __post_init__(self) -> None:

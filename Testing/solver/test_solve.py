@@ -200,4 +200,7 @@ def test_bad_input_names_its_cause(keywords, cause):
 
 def test_nan_under_the_mask_is_no_data():
     costs = with_value(np.nan)
-    assert solve(costs, 1, mask=np.isfinite(costs[0])).labels[1, 1] == -1
+    mask = np.isfinite(costs[0])
+    found, expected = (solve(each, 1, mask=mask) for each in (costs, with_value(5)))
+    assert np.array_equal(found.labels >= 0, mask)
+    assert (found.labels.tolist(), found.energy) == (expected.labels.tolist(), pytest.approx(expected.energy))

@@ -90,4 +90,5 @@ def test_rays_cross_masked_voxels():
     region, mask = np.zeros((5, 30), bool), np.ones((5, 30), bool)
     region[:, 20:22], mask[:, 10:20] = True, False
     result = solve(costs_for(region), 0.01, mask=mask, groups=[Group([1], star_center=(2, 0))])
-    assert not (result.labels == 1).any()
+    assert np.array_equal(result.labels, np.where(mask, 0, -1))
+    assert np.array_equal(solve(costs_for(region), 0.01, mask=mask).labels == 1, region)

@@ -60,9 +60,9 @@ def test_a_vtk_file_that_lacks_only_its_last_voxel(kind, content, last, tmp_path
 @pytest.mark.parametrize("dtype", ["i1", "u2", "i2", "f4"])
 @pytest.mark.parametrize("channels", [(), (3,)])
 def test_whole_tiff_stacks_of_any_type_are_read(dtype, channels, tmp_path):
-    volume = np.ones((3, 4, 5, *channels), dtype)
+    volume = np.random.default_rng(0).integers(0, 100, (3, 4, 5, *channels)).astype(dtype)
     sitk.WriteImage(sitk.GetImageFromArray(volume, isVector=bool(channels)), tmp_path / "scan.tif")
-    assert read(tmp_path / "scan.tif").shape == volume.shape
+    np.testing.assert_array_equal(read(tmp_path / "scan.tif"), volume, strict=True)
 
 
 def test_nan_survives_in_a_pair(tmp_path):

@@ -112,58 +112,34 @@ def fuse_atlases(
 def _atlas_hints(atlases: list[CheckedAtlas], reports: Sequence[AtlasReport], values: list[int]) -> Iterator[Hint]:
     for atlas, report in zip(atlases, reports, strict=True):
         if not report.used and report.ambiguous:
-            yield Hint(
-                "Atlas {atlas} is left out: it matches the image about equally well at several levels.",
-                "atlas-ambiguous",
-                atlas=atlas.name,
-            )
+            text = "Atlas {atlas} is left out: it matches the image about equally well at several levels."
+            yield Hint(text, "atlas-ambiguous", atlas=atlas.name)
         elif not report.used and math.isnan(report.agreement):
-            yield Hint(
-                "Atlas {atlas} could not be registered (similarity {similarity:.2f}) and is left out.",
-                "atlas-unregistered",
-                atlas=atlas.name,
-                similarity=report.similarity,
-            )
+            text = "Atlas {atlas} could not be registered (similarity {similarity:.2f}) and is left out."
+            yield Hint(text, "atlas-unregistered", atlas=atlas.name, similarity=report.similarity)
         elif not report.used:
-            yield Hint(
-                "Atlas {atlas} is left out: its labels agree with no other's (Dice {dice:.2f}).",
-                "atlas-disagrees",
-                atlas=atlas.name,
-                dice=report.agreement,
-            )
+            text = "Atlas {atlas} is left out: its labels agree with no other's (Dice {dice:.2f})."
+            yield Hint(text, "atlas-disagrees", atlas=atlas.name, dice=report.agreement)
         elif lacking := np.setdiff1d(values[1:], atlas.values).tolist():
-            yield Hint(
-                "Atlas {atlas} has no label {names}, and so votes against it.",
-                "atlas-lacks-label",
-                lacking,
-                atlas=atlas.name,
-                names=joined(lacking),
-            )
+            text = "Atlas {atlas} has no label {names}, and so votes against it."
+            yield Hint(text, "atlas-lacks-label", lacking, atlas=atlas.name, names=joined(lacking))
     if any(report.used and report.ambiguous for report in reports):
-        yield (
-            Hint(
-                "The labels may lie at the wrong level: a thin slab matches about equally well at several. Check the "
-                "result, or crop the longer scan to the slab's region.",
-                "level-ambiguous",
-            )
+        text = (
+            "The labels may lie at the wrong level: a thin slab matches about equally well at several. Check the "
+            "result, or crop the longer scan to the slab's region."
         )
+        yield Hint(text, "level-ambiguous")
     similarity, agreement = np.median([(r.similarity, r.agreement) for r in reports if r.used], 0)
     if similarity < DOUBTFUL or agreement < DOUBTFUL:
-        yield Hint(
-            "The atlases match the image or each other poorly. Check the result, and their spacing and orientation.",
-            "poor-match",
-        )
+        text = "The atlases match the image or each other poorly. Check the result, and their spacing and orientation."
+        yield Hint(text, "poor-match")
 
 
 def _result_hints(found: np.ndarray, known: np.ndarray, uncovered: np.ndarray, values: list[int]) -> Iterator[Hint]:
     """`found` holds label indices."""
     if lacking := np.array(values[1:])[np.bincount(found[known], minlength=len(values))[1:] == 0].tolist():
-        yield Hint(
-            "The result has no label {names}: it lies outside the image, or too few atlases agree on it.",
-            "label-missing",
-            lacking,
-            names=joined(lacking),
-        )
+        text = "The result has no label {names}: it lies outside the image, or too few atlases agree on it."
+        yield Hint(text, "label-missing", lacking, names=joined(lacking))
     if uncovered.any() and found[ndimage.maximum_filter(uncovered, 3)].any():
         yield Hint("A structure reaches the edge of what the atlases show, and is cut off there.", "cut-off")
     if found[~known].any():

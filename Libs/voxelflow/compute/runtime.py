@@ -100,14 +100,9 @@ def require_memory(needed: float, limit: float = 0) -> None:
         available = min([psutil.virtual_memory().available, *_room_in_cgroups()])
         available = min(available, max(address_space() - psutil.Process().memory_info().vms, 0))
     if needed > available:
+        text = "Too little memory: this needs about {needed:.3g} GB and {available:.3g} GB is available. {remedy}"
         raise InputError(
-            Hint(
-                "Too little memory: this needs about {needed:.3g} GB and {available:.3g} GB is available. {remedy}",
-                "out-of-memory",
-                needed=needed / 1000000000.0,
-                available=available / 1000000000.0,
-                remedy=MEMORY_REMEDY,
-            )
+            Hint(text, "out-of-memory", needed=needed / 1e9, available=available / 1e9, remedy=MEMORY_REMEDY)
         )
 
 
@@ -164,6 +159,5 @@ def running(options: RunOptions, progress: Progress | None = None, cancel: Cance
     except (MemoryError, RuntimeError) as error:
         if isinstance(error, RuntimeError) and not any(sign in str(error) for sign in EXHAUSTION):
             raise
-        raise InputError(
-            Hint("Too little memory: an allocation failed. {remedy}", "out-of-memory", remedy=MEMORY_REMEDY)
-        ) from error
+        text = "Too little memory: an allocation failed. {remedy}"
+        raise InputError(Hint(text, "out-of-memory", remedy=MEMORY_REMEDY)) from error

@@ -37,19 +37,14 @@ def hints_of(scan: CordScan, found: Found, doubts: dict[int, str]) -> tuple[Hint
     hints = []
     missing = scan.orientation.slice_numbers(np.setdiff1d(range(scan.channels.shape[1]), found.patches.slices))
     if missing and np.isfinite(found.confidence).all():
-        hints.append(
-            Hint(
-                "No cord was found in {where}, so nothing is labelled there.",
-                "cord-missing",
-                slices=missing,
-                where=_slices(missing),
-            )
-        )
+        text = "No cord was found in {where}, so nothing is labelled there."
+        hints.append(Hint(text, "cord-missing", slices=missing, where=_slices(missing)))
     if doubts:
         reasons = dict.fromkeys("; ".join(doubts.values()).split("; "))
+        text = "Check {where}: {reasons}."
         hints.append(
             Hint(
-                "Check {where}: {reasons}.",
+                text,
                 "doubtful-slices",
                 slices=doubts,
                 where=_slices(list(doubts)),
@@ -57,27 +52,17 @@ def hints_of(scan: CordScan, found: Found, doubts: dict[int, str]) -> tuple[Hint
             )
         )
     if (pixel := scan.spacing[1:].max()) > COARSE_PIXEL:
-        hints.append(
-            Hint(
-                "Pixels of {pixel:.3g} mm blur the gray matter's horns, so its outline and area are rough; it needs "
-                "{limit:g} mm or finer.",
-                "coarse-pixels",
-                pixel=pixel,
-                limit=COARSE_PIXEL,
-            )
+        text = (
+            "Pixels of {pixel:.3g} mm blur the gray matter's horns, so its outline and area are rough; it needs "
+            "{limit:g} mm or finer."
         )
+        hints.append(Hint(text, "coarse-pixels", pixel=pixel, limit=COARSE_PIXEL))
     if np.median(found.interior.likeness) < FAINT:
-        hints.append(
-            Hint(
-                "The scan shows little gray matter, so its shape comes from the model and its area means little.",
-                "faint-gray-matter",
-                [GRAY],
-            )
-        )
+        text = "The scan shows little gray matter, so its shape comes from the model and its area means little."
+        hints.append(Hint(text, "faint-gray-matter", [GRAY]))
     elif np.median(np.cos(found.interior.frames.turns)) < 0.5:
-        hints.append(
-            Hint("The gray matter does not face anterior; check the scan's orientation.", "wrong-orientation", [GRAY])
-        )
+        text = "The gray matter does not face anterior; check the scan's orientation."
+        hints.append(Hint(text, "wrong-orientation", [GRAY]))
     return tuple(hints)
 
 

@@ -56,22 +56,11 @@ def read_image(
             raise InputError(
                 f"The slices in {path} are unevenly spaced or partly missing; 'voxelflow interpolate' makes them even."
             )
-        image.hints.append(
-            Hint(
-                "The slices in {path} are taken as evenly spaced, which moves some by {distance:.2g} mm.",
-                "uneven-slices",
-                path=path,
-                distance=off,
-            )
-        )
+        text = "The slices in {path} are taken as evenly spaced, which moves some by {distance:.2g} mm."
+        image.hints.append(Hint(text, "uneven-slices", path=path, distance=off))
     if image.located and image.slicer_affine is not image.affine:
-        image.hints.append(
-            Hint(
-                "The qform and sform of {path} differ. Results in NIfTI keep both, and others the qform.",
-                "matrices-differ",
-                path=path,
-            )
-        )
+        text = "The qform and sform of {path} differ. Results in NIfTI keep both, and others the qform."
+        image.hints.append(Hint(text, "matrices-differ", path=path))
     voxels = image.voxels.reshape(*(n for n in image.voxels.shape[:-3] if n > 1), *image.shape)
     image = dataclasses.replace(image, voxels=_plain(voxels), channels=image.channels and voxels.ndim == 4)
     return image if like is None else placed(image, like, path)

@@ -55,11 +55,8 @@ def on_same_grid(source: Image, target: Image, path: Path) -> bool:
         return True
     lost = lost_geometry(source, target)
     if lost and same_shape and source.located:
-        source.hints.append(
-            Hint(
-                "{path} has no position of its own, and is laid on the image voxel for voxel.", "no-position", path=path
-            )
-        )
+        text = "{path} has no position of its own, and is laid on the image voxel for voxel."
+        source.hints.append(Hint(text, "no-position", path=path))
     elif not same_shape and (lost or not (source.located or source.forms)):
         raise InputError(
             f"{path} does not say where it lies, and has size {source.shape[::-1]} where the image has "

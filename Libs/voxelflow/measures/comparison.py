@@ -20,6 +20,8 @@ from voxelflow.results import Result
 
 MAX_LABELS = 4096
 BYTES_PER_VOXEL = 24
+EXTRA = "Label {names} is not in the reference, so it has no distances.", "label-extra"
+MISSING = "Label {names} is only in the reference, so it has no distances.", "label-missing"
 
 
 @dataclass(frozen=True)
@@ -113,14 +115,7 @@ def compare(
 
         agreements = runtime.map(measure, values)
         runtime.report(1)
-    hints = (
-        Hint("Label {names} is not in the reference, so it has no distances.", "label-extra", [value], names=value)
-        if value in ours
-        else Hint(
-            "Label {names} is only in the reference, so it has no distances.", "label-missing", [value], names=value
-        )
-        for value in sorted(ours.keys() ^ theirs.keys())
-    )
+    hints = (Hint(*(EXTRA if v in ours else MISSING), [v], names=v) for v in sorted(ours.keys() ^ theirs.keys()))
     return Comparison(dict(zip(values, agreements, strict=True)), hints=tuple(hints))
 
 

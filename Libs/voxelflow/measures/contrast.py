@@ -91,14 +91,8 @@ def combine_channels(
         quiet = [bright, dark] if noise is None else [_measured(channels, marks, noise)]
         covariance = np.mean([tissue.covariance for tissue in quiet], 0)
         if ((covariance.diagonal() == 0) & ((bright.covariance + dark.covariance).diagonal() > 0)).any():
-            raise InputError(
-                Hint(
-                    "Label {names} shows no noise in one of the channels; paint it where nothing is masked.",
-                    "no-noise",
-                    [noise] if noise else (),
-                    names=noise,
-                )
-            )
+            text = "Label {names} shows no noise in one of the channels; paint it where nothing is masked."
+            raise InputError(Hint(text, "no-noise", [noise] if noise else (), names=noise))
         if settings.method == "energy":
             weights = _least_energy(bright, dark, _peak(channels))
         else:
@@ -134,15 +128,8 @@ def _measured(channels: np.ndarray, marks: np.ndarray, value: int) -> _Tissue:
     samples = channels[:, marks == value].astype(float)
     samples = samples[:, np.isfinite(samples).all(0)]
     if (count := samples.shape[1]) <= len(channels):
-        raise InputError(
-            Hint(
-                "Label {names} has {count} voxel(s) with data; paint more than there are channels.",
-                "too-few-voxels",
-                [value],
-                names=value,
-                count=count,
-            )
-        )
+        text = "Label {names} has {count} voxel(s) with data; paint more than there are channels."
+        raise InputError(Hint(text, "too-few-voxels", [value], names=value, count=count))
     return _Tissue(count, samples.mean(1), np.cov(samples))
 
 
@@ -175,13 +162,8 @@ def _least_energy(bright: _Tissue, dark: _Tissue, peak: float) -> np.ndarray:
 
 def _hints(fewest: int, cnrs: np.ndarray) -> Iterator[Hint]:
     if fewest < FEW_VOXELS_PER_CHANNEL * (len(cnrs) - 2):
-        yield Hint(
-            "A label has only {count} voxels, so the weights fit their noise and the CNR flatters; paint more.",
-            "few-voxels",
-            count=fewest,
-        )
+        text = "A label has only {count} voxels, so the weights fit their noise and the CNR flatters; paint more."
+        yield Hint(text, "few-voxels", count=fewest)
     if cnrs[0] < 0.99 * cnrs[1:].max():
-        yield Hint(
-            "The average or a single channel has a higher CNR than these weights; try the method max-cnr.",
-            "not-best-contrast",
-        )
+        text = "The average or a single channel has a higher CNR than these weights; try the method max-cnr."
+        yield Hint(text, "not-best-contrast")

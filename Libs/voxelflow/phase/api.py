@@ -72,13 +72,8 @@ def filter_phase(
     if scale < pixel / 10:
         raise InputError(f"scale is {scale:g} mm, far less than a pixel of {pixel:g} mm; nothing would be left.")
     if scale < 2 * pixel:
-        hints.append(
-            Hint(
-                "The scale of {scale:g} mm is under two pixels, so most detail goes into the background.",
-                "small-scale",
-                scale=scale,
-            )
-        )
+        text = "The scale of {scale:g} mm is under two pixels, so most detail goes into the background."
+        hints.append(Hint(text, "small-scale", scale=scale))
     solver = CyclicSolver(settings, *devices.choose(settings.device, probe_gpu))
     if settings.method in FILTERS:
         solver.device, solver.device_reason = "cpu", f"the {settings.method} filter has no GPU version"
@@ -106,19 +101,11 @@ def filter_phase(
         runtime.report(1)
 
     if alternated:
-        hints.append(
-            Hint(
-                "Every other slice is shifted by pi, as in some GE scans. The shift went into the background.",
-                "alternating-slices",
-            )
-        )
+        text = "Every other slice is shifted by pi, as in some GE scans. The shift went into the background."
+        hints.append(Hint(text, "alternating-slices"))
     if series.echo_times is None and len(volumes) > 1:
-        hints.append(
-            Hint(
-                "Without echo times there is no frequency map, and the volumes are combined by their magnitude.",
-                "no-echo-times",
-            )
-        )
+        text = "Without echo times there is no frequency map, and the volumes are combined by their magnitude."
+        hints.append(Hint(text, "no-echo-times"))
     return FilteredPhase(
         background=background,
         local=local,

@@ -73,32 +73,14 @@ def plan(
     wanted[nearest[kept]] = acquired[kept]
     hints = []
     if not kept.all():
-        hints.append(
-            Hint(
-                "{dropped} of the {count} acquired slices fall between the new ones, and are not kept.",
-                "slices-dropped",
-                slices=np.flatnonzero(~kept),
-                dropped=(~kept).sum(),
-                count=len(kept),
-            )
-        )
+        text = "{dropped} of the {count} acquired slices fall between the new ones, and are not kept."
+        hints.append(Hint(text, "slices-dropped", slices=np.flatnonzero(~kept), dropped=(~kept).sum(), count=len(kept)))
     elif count == len(acquired):
-        hints.append(
-            Hint(
-                "The slices are already {step:.4g} mm apart, so none was added; give a smaller target spacing.",
-                "nothing-added",
-                step=step,
-            )
-        )
+        text = "The slices are already {step:.4g} mm apart, so none was added; give a smaller target spacing."
+        hints.append(Hint(text, "nothing-added", step=step))
     elif abs(step / target - 1) > 0.001:
-        hints.append(
-            Hint(
-                "Slices are {step:.4g} mm apart, not {target:.4g}, so that every acquired slice is kept.",
-                "spacing-adjusted",
-                step=step,
-                target=target,
-            )
-        )
+        text = "Slices are {step:.4g} mm apart, not {target:.4g}, so that every acquired slice is kept."
+        hints.append(Hint(text, "spacing-adjusted", step=step, target=target))
     return SlicePlan(wanted, step, hints)
 
 

@@ -82,15 +82,8 @@ def solve(
     if not 1 <= len(costs) <= MAX_LABELS:
         raise InputError(f"costs has {len(costs)} labels along its first axis; give 1 to {MAX_LABELS}.")
     if unknown := [label.value for label in model.labels if not 0 <= label.value < len(costs)]:
-        raise InputError(
-            Hint(
-                "The model names label {names}, but the costs have labels 0 to {last}.",
-                "unknown-label",
-                unknown[:1],
-                names=unknown[0],
-                last=len(costs) - 1,
-            )
-        )
+        text = "The model names label {names}, but the costs have labels 0 to {last}."
+        raise InputError(Hint(text, "unknown-label", unknown[:1], names=unknown[0], last=len(costs) - 1))
     steps, grid = checks.spacing_of(spacing, len(shape)), TileGrid((1, *shape)[-3:])
     start = _checked_start(warm_start, grid, len(costs), settings)
     with running(settings, progress, cancel) as runtime:

@@ -70,15 +70,8 @@ class Term:
 
 def members_of(group: Group, label_count: int) -> np.ndarray:
     if outside := [label for label in group.labels if not 0 <= label < label_count]:
-        raise InputError(
-            Hint(
-                "A group names label {names}, but the costs have labels 0 to {last}.",
-                "unknown-label",
-                outside[:1],
-                names=outside[0],
-                last=label_count - 1,
-            )
-        )
+        text = "A group names label {names}, but the costs have labels 0 to {last}."
+        raise InputError(Hint(text, "unknown-label", outside[:1], names=outside[0], last=label_count - 1))
     members = np.zeros(label_count)
     members[list(group.labels)] = group.weights or 1
     return members

@@ -54,20 +54,13 @@ def train_network(
     validation: list[Slice] = []
     for number, (example, subject) in enumerate(zip(examples, subjects, strict=True), 1):
         if len(example.channels) != channels:
-            text, other = (
-                "{case} has {count} channels and {other} has {wanted}.",
+            text = "{case} has {has} channels and {other} has {wanted}."
+            case, has, other = (
+                case_name(number),
+                len(example.channels),
                 Hint("the starting model" if start else "case 1"),
             )
-            raise InputError(
-                Hint(
-                    text,
-                    "channels-differ",
-                    case=case_name(number),
-                    count=len(example.channels),
-                    other=other,
-                    wanted=channels,
-                )
-            )
+            raise InputError(Hint(text, "channels-differ", case=case, has=has, other=other, wanted=channels))
         (validation if subject in left_out else training).extend(_slices(example))
     random = np.random.default_rng(settings.seed)
     first = start.weights if start else initial_weights(input_count(channels), settings.width, random)

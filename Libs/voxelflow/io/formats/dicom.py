@@ -57,13 +57,8 @@ def _volumes(found: list[Plane], path: Path) -> Image:
     if abs(offsets[:, :2]).max() > ROUNDED_PIXELS:
         start = np.floor(offsets[:, :2].min(0) + 1e-3)
         voxels = _upright(voxels, offsets[:, 1::-1] - start[::-1])
-        hints.append(
-            Hint(
-                "The slices in {path} are tilted, and were shifted within their planes onto an upright grid.",
-                "tilt-corrected",
-                path=path,
-            )
-        )
+        text = "The slices in {path} are tilted, and were shifted within their planes onto an upright grid."
+        hints.append(Hint(text, "tilt-corrected", path=path))
     if voxels.min() >= -(2**15) and voxels.max() < 2**15 and np.array_equal(voxels, voxels.round()):
         voxels = voxels.astype(np.int16)
     affine = np.eye(4)

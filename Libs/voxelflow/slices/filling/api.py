@@ -112,9 +112,8 @@ def fill_segments(
         allowed, filled = checks.mask_of(mask, shape), drawn.copy()
         marked = checks.as_3d(drawn) != 0
         if not marked.any():
-            raise InputError(
-                Hint("Nothing is drawn; draw each segment on at least two separate slices.", "nothing-drawn")
-            )
+            text = "Nothing is drawn; draw each segment on at least two separate slices."
+            raise InputError(Hint(text, "nothing-drawn"))
         margins = [math.ceil(MARGIN * sorted(steps)[0] / step) for step in steps]
         box = box_around(marked, margins)
         part, marked = checks.as_3d(filled)[box], marked[box]
@@ -146,12 +145,8 @@ def _chosen(present: list[int], only: Iterable[int] | None) -> list[int]:
         return present
     wanted = np.atleast_1d(checks.real_array("only", list(only) if isinstance(only, Iterable) else only)).tolist()
     if missing := [value for value in wanted if value not in present]:
+        text = "only names label {label}, which is not drawn anywhere."
         raise InputError(
-            Hint(
-                "only names label {label}, which is not drawn anywhere.",
-                "unknown-label",
-                missing[:1] if isinstance(missing[0], int) else (),
-                label=missing[0],
-            )
+            Hint(text, "unknown-label", missing[:1] if isinstance(missing[0], int) else (), label=missing[0])
         )
     return [value for value in present if value in wanted]
