@@ -10,8 +10,9 @@ import numpy as np
 from voxelflow.atlas import affine as affines
 from voxelflow.atlas.options import AtlasOptions
 from voxelflow.atlas.slabs import Slab
-from voxelflow.atlas.volumes import INTENSITY_SAMPLES, Grid, Volume, local_contrast, transformed
-from voxelflow.segmentation.filters import blurred
+from voxelflow.atlas.volumes import Lattice, Volume, local_contrast, transformed
+from voxelflow.imaging.filters import blurred
+from voxelflow.imaging.intensity import INTENSITY_SAMPLES
 
 Levels = list[tuple[Volume, Volume]]  # of the scan and the atlas, from coarse to fine
 
@@ -25,14 +26,13 @@ INTENSITY_BINS = 128
 ENOUGH_OVERLAP = 0.4  # as a share of what is possible; a few voxels match anything
 GOOD = 0.55  # a lower similarity makes other starts worth trying
 TIE = 0.1  # of the best similarity
-NEIGHBOURHOOD = 1.0  # around the labels, in their own widths
 SMALL_SHARE = 0.3  # of the atlas, below which that neighbourhood is a start of its own
 CONTEXT = 8  # voxels of each level around the labels
 ITERATIONS, FEWEST_ITERATIONS, VOXEL_STEPS = 20, 6, 1_000_000
 FORCE_WINDOW, FIELD_WINDOW = 2.0, 0.9  # voxels of each level
 GAIN = 1.7  # from 2 on, the steps overshoot and grow
 DAMPING = 0.1
-STILL = Volume(np.zeros((3, 1, 1, 1), np.float32), Grid.centred((1, 1, 1), np.ones(3)))
+STILL = Volume(np.zeros((3, 1, 1, 1), np.float32), Lattice.centred((1, 1, 1), np.ones(3)))
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ def _sizes(scan: Volume, atlas: Volume) -> tuple[float, float]:
 def _affines(levels: Levels, labelled: np.ndarray, rotation: np.ndarray) -> Iterator[np.ndarray]:
     """From each start in turn, the likeliest first."""
     # Where the labels fill little of the atlas, their surroundings may match although the whole does not.
-    margin = NEIGHBOURHOOD * np.median(np.ptp(labelled, axis=1))
+    margin = np.median(np.ptp(labelled, axis=1))  # the labels' own width
     near = [(scan, atlas[atlas.grid.box_around(labelled, margin)]) for scan, atlas in levels]
     views = [levels, near] if near[-1][1].grid.size < SMALL_SHARE * levels[-1][1].grid.size else [levels]
     contrasts = [_affine_levels(view) for view in views]

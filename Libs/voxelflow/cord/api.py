@@ -2,27 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from voxelflow import checks
+from voxelflow.compute.runtime import Cancel, Progress, running
 from voxelflow.cord.areas import cord_areas
 from voxelflow.cord.cut import costs_of, cut, seeded
 from voxelflow.cord.finding import find_cord, given_cord
 from voxelflow.cord.gray import gray_odds
 from voxelflow.cord.mdgru.voting import check_channels, voted_odds
 from voxelflow.cord.model import CordModel, CordNetwork, ModelSource, default_model, model_of
-from voxelflow.cord.options import GRAY, OUTSIDE, WHITE, CordOptions
+from voxelflow.cord.options import GRAY, OUTSIDE, WHITE, CordKeywords, CordOptions
 from voxelflow.cord.review import NO_CORD, doubts_of, hints_of
-from voxelflow.cord.scan import Scan, check_cord_size
+from voxelflow.cord.scan import CordScan, check_cord_size
 from voxelflow.errors import InputError
-from voxelflow.runtime import Cancel, Progress, running
+from voxelflow.hints import Hint
+from voxelflow.results import Result
 
 
 @dataclass(frozen=True, eq=False)
-class CordSegmentation:
+class CordSegmentation(Result):
     """What `segment_cord` returns.
 
     Attributes
@@ -35,17 +37,13 @@ class CordSegmentation:
         Why a slice should be checked, by its index along `axis`.
     axis
         The array axis that counts the axial slices.
-    hints
-        Sentences for the user about anything that probably needs attention.
     """
 
     labels: np.ndarray = field(repr=False)
     areas: list[dict[str, Any]] = field(repr=False)
     doubts: dict[int, str]
     axis: int
-    hints: tuple[str, ...]
-    device: str
-    device_reason: str
+    converged: bool
 
 
 def segment_cord(
@@ -60,7 +58,7 @@ def segment_cord(
     model: ModelSource | Sequence[ModelSource] | None = None,
     progress: Progress | None = None,
     cancel: Cancel | None = None,
-    **options: Any,
+    **options: Unpack[CordKeywords],
 ) -> CordSegmentation:
     """Label the spinal cord's white and gray matter in an axial scan.
 
@@ -75,18 +73,20 @@ def segment_cord(
     click
         The array indices of a voxel in the cord. What lies there is outlined, however little it resembles a cord.
     mask
-        The cord, where it is one half or more. It replaces the search and the click, and only gray matter is sought.
+        Non-zero where voxels are to be labelled, which is the cord; in a soft mask, one half or more. It replaces the
+        search and the click, and only gray matter is sought.
     seeds
         Strokes that the result must follow: 1 for white matter, 2 for gray and 3 for outside the cord.
     model
-        From `train_cord`, or its file; or a list of networks, which vote. By default, the shape model that ships.
+        Not a `LabelModel`, but what `train_cord` returns, or its file; or a list of networks, which vote. By default,
+        the shape model that ships.
     **options
         See `CordOptions`.
     """
     settings = CordOptions().changed(**options)
     shapes, networks = _models(model)
     with running(settings, progress, cancel) as runtime:
-        scan = Scan.checked(image, spacing, orientation, channel_axis, runtime)
+        scan = CordScan.checked(image, spacing, orientation, channel_axis, runtime)
         check_channels(networks, scan)
         marks = None if seeds is None else _checked_seeds(seeds, scan.shape)
         grid, labels = scan.orientation, np.zeros(scan.shape, np.uint8)
@@ -101,7 +101,15 @@ def segment_cord(
             found = sought
         else:
             runtime.report(1)
-            return CordSegmentation(labels, [], {}, grid.axes[0], (NO_CORD,), "cpu", "there was nothing to solve")
+            return CordSegmentation(
+                labels,
+                [],
+                {},
+                grid.axes[0],
+                converged=True,
+                hints=(NO_CORD,),
+                device_reason="there was nothing to solve",
+            )
         if networks:
             costs = costs_of(*voted_odds(networks, scan, found, runtime))
         else:
@@ -115,8 +123,16 @@ def segment_cord(
         doubts = doubts_of(scan, found, solution.labels)
         areas = cord_areas(labels, spacing=spacing, orientation=orientation, doubts=doubts)
         doubts = dict(sorted((doubts | {row["slice"]: row["doubt"] for row in areas if row["doubt"]}).items()))
-    hints = hints_of(scan, found, doubts)
-    return CordSegmentation(labels, areas, doubts, grid.axes[0], hints, solution.device, solution.device_reason)
+    return CordSegmentation(
+        labels,
+        areas,
+        doubts,
+        grid.axes[0],
+        solution.converged,
+        hints=hints_of(scan, found, doubts),
+        device=solution.device,
+        device_reason=solution.device_reason,
+    )
 
 
 def _models(model: object) -> tuple[CordModel, list[CordNetwork]]:
@@ -135,7 +151,7 @@ def _checked_mask(mask: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
     """Resampled and soft masks hold fractions well beyond the cord."""
     inside: np.ndarray = abs(checks.array_of_shape("mask", mask, shape)) >= 0.5
     if not inside.any():
-        raise InputError("The mask is empty; it must be one half or more in the cord.")
+        raise InputError(Hint("The mask is empty; it must be one half or more in the cord.", "empty-mask"))
     return inside
 
 

@@ -8,15 +8,16 @@ import numpy as np
 from scipy import ndimage
 
 from voxelflow import checks
+from voxelflow.compute.runtime import Runtime
 from voxelflow.cord.areas import tissue_labels
 from voxelflow.cord.frames import CORE, DISC, GRID, Frames
 from voxelflow.cord.gray import combined, details_of
 from voxelflow.cord.options import GRAY, WHITE
 from voxelflow.cord.outline import Outlines, outlines_of
 from voxelflow.cord.patches import Patches
-from voxelflow.cord.scan import Scan, check_cord_size
+from voxelflow.cord.scan import CordScan, check_cord_size
 from voxelflow.errors import InputError
-from voxelflow.runtime import Runtime
+from voxelflow.hints import Hint
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ def example_of(case: Sequence[Any], channel_axis: int | None, runtime: Runtime) 
     if not isinstance(case, Sequence) or len(case) not in (3, 4):
         raise InputError("Give (image, labels, spacing) or (image, labels, spacing, orientation).")
     image, labels, spacing = case[:3]
-    scan = Scan.checked(image, spacing, case[3] if len(case) == 4 else None, channel_axis, runtime)
+    scan = CordScan.checked(image, spacing, case[3] if len(case) == 4 else None, channel_axis, runtime)
     labels = scan.orientation.upright(tissue_labels("labels", checks.array_of_shape("labels", labels, scan.shape)))
     cord = (labels > 0) & ((labels == GRAY).any((1, 2)) & (labels == WHITE).any((1, 2)))[:, None, None]
     if not cord.any():
@@ -58,3 +59,8 @@ def _mirror_turns(labels: np.ndarray, patches: Patches, outlines: Outlines) -> n
     turns, everywhere = np.radians(np.arange(-44, 45, 2)), np.ones_like(DISC)
     views = (Frames.of(outlines, turn).read(labels, patches, everywhere).reshape(-1, *GRID.shape[1:]) for turn in turns)
     return turns[np.argmin([((view - view[..., ::-1]) ** 2).sum((1, 2)) for view in views], 0)]
+
+
+def case_name(number: int) -> Hint:
+    """For an error's argument `case`, which callers that know more reword."""
+    return Hint("Case {number}", number=number)

@@ -5,20 +5,20 @@ import math
 from collections.abc import Hashable, Iterable, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
-from voxelflow.cord.examples import Example, example_of
+from voxelflow.compute.runtime import Cancel, Progress, Runtime, running
+from voxelflow.cord.examples import Example, case_name, example_of
 from voxelflow.cord.frames import CORE, DISC, Frames
 from voxelflow.cord.gray import SAMPLE_LENGTH, observations
 from voxelflow.cord.mdgru.training import require_torch, train_network
 from voxelflow.cord.model import CordModel, CordNetwork, ModelSource, model_of
-from voxelflow.cord.options import GRAY, TrainCordOptions
+from voxelflow.cord.options import GRAY, TrainCordKeywords, TrainCordOptions
 from voxelflow.cord.outline import train_outlines
 from voxelflow.cord.ppca import Ppca
 from voxelflow.errors import InputError
-from voxelflow.runtime import Cancel, Progress, Runtime, running
 
 MIN_SLICES, SAMPLES = 5, 4000
 # How far a fitted frame may be off: in mm, in radians, and as a share of its size.
@@ -35,7 +35,7 @@ def train_cord(
     checkpoint: str | PathLike[str] | None = None,
     progress: Progress | None = None,
     cancel: Cancel | None = None,
-    **options: Any,
+    **options: Unpack[TrainCordKeywords],
 ) -> CordModel | CordNetwork:
     """Learn the cord's shapes and its gray matter's appearance, or with `method="mdgru"` train a network.
 
@@ -69,7 +69,7 @@ def train_cord(
             try:
                 examples.append(example_of(case, channel_axis, runtime))
             except InputError as error:
-                raise InputError(f"Case {number}: {error}") from error
+                raise error.within(case=case_name(number)) from error
         count = sum(len(example.labels) for example in examples)
         if count < MIN_SLICES:
             raise InputError(f"The cases have {count} slices with gray and white matter; give {MIN_SLICES} or more.")

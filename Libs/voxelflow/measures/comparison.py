@@ -4,20 +4,24 @@ import dataclasses
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage, spatial
 
 from voxelflow import checks
+from voxelflow.compute.runtime import Cancel, Progress, running
 from voxelflow.errors import InputError
-from voxelflow.options import RunOptions
-from voxelflow.runtime import Cancel, Progress, running
-from voxelflow.segmentation.strokes import Box
+from voxelflow.hints import Hint
+from voxelflow.imaging.boxes import Box, box_union
+from voxelflow.options import RunKeywords, RunOptions
+from voxelflow.results import Result
 
 MAX_LABELS = 4096
 BYTES_PER_VOXEL = 24
+EXTRA = "Label {names} is not in the reference, so it has no distances.", "label-extra"
+MISSING = "Label {names} is only in the reference, so it has no distances.", "label-missing"
 
 
 @dataclass(frozen=True)
@@ -66,11 +70,10 @@ class Agreement:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Result):
     """`labels` maps each non-zero value of either map to its `Agreement`."""
 
     labels: dict[int, Agreement]
-    hints: tuple[str, ...]
 
     @property
     def rows(self) -> list[dict[str, Any]]:
@@ -92,7 +95,7 @@ def compare(
     spacing: Sequence[float] | None = None,
     progress: Progress | None = None,
     cancel: Cancel | None = None,
-    **options: Any,
+    **options: Unpack[RunKeywords],
 ) -> Comparison:
     """Compare two label maps on one grid, value by value; 0 is the background. For the options see `RunOptions`."""
     first = checks.real_array("labels", labels)
@@ -107,17 +110,13 @@ def compare(
         runtime.report(0.3)
 
         def measure(value: int) -> Agreement:
-            sides = zip(*(boxes[value] for boxes in (ours, theirs) if value in boxes), strict=True)
-            box = tuple(slice(min(s.start for s in side), max(s.stop for s in side)) for side in sides)
+            box = box_union([boxes[value] for boxes in (ours, theirs) if value in boxes])
             return _agreement(value, first[box] == value, second[box] == value, steps, np.array(first.shape) > 1)
 
         agreements = runtime.map(measure, values)
         runtime.report(1)
-    hints = (
-        f"Label {value} is {'not' if value in ours else 'only'} in the reference, so it has no distances."
-        for value in sorted(ours.keys() ^ theirs.keys())
-    )
-    return Comparison(dict(zip(values, agreements, strict=True)), tuple(hints))
+    hints = (Hint(*(EXTRA if v in ours else MISSING), [v], names=v) for v in sorted(ours.keys() ^ theirs.keys()))
+    return Comparison(dict(zip(values, agreements, strict=True)), hints=tuple(hints))
 
 
 def _boxes(name: str, labels: np.ndarray) -> dict[int, Box]:

@@ -2,22 +2,24 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from voxelflow.compute import devices
+from voxelflow.compute.runtime import Cancel, Progress, Runtime, running
 from voxelflow.errors import InputError
+from voxelflow.hints import Hint
 from voxelflow.phase import combination, masks
 from voxelflow.phase.comparison import FILTERS
 from voxelflow.phase.cyclic import BLOCK_BYTES, CyclicSolver
 from voxelflow.phase.methods import split_volume
-from voxelflow.phase.options import PhaseOptions
+from voxelflow.phase.options import PhaseKeywords, PhaseOptions
 from voxelflow.phase.phasors import phasor
 from voxelflow.phase.result import FilteredPhase
-from voxelflow.phase.series import Series, checked_series
-from voxelflow.runtime import Cancel, Progress, Runtime, running
-from voxelflow.solver import devices
+from voxelflow.phase.series import PhaseSeries, checked_series
+from voxelflow.solver.devices import probe_gpu
 
 USUAL_SCALE, FEWEST_PIXELS, MOST_PIXELS = 4.0, 3, 10
 WORKING_BYTES = 64  # per voxel of one volume
@@ -32,7 +34,7 @@ def filter_phase(
     echo_times: ArrayLike | None = None,
     progress: Progress | None = None,
     cancel: Cancel | None = None,
-    **options: Any,
+    **options: Unpack[PhaseKeywords],
 ) -> FilteredPhase:
     """Split wrapped MRI phase into a smooth background and the local phase of veins and tissue.
 
@@ -46,7 +48,7 @@ def filter_phase(
     spacing
         In millimetres, in the arrays' order: two numbers for a slice, three for a volume.
     mask
-        Only non-zero voxels are filtered. By default it is made from the magnitude.
+        Non-zero where voxels are to be filtered. By default it is made from the magnitude.
     echo_times
         In milliseconds. With a single one, a single extra axis holds coils.
     progress, cancel
@@ -64,14 +66,15 @@ def filter_phase(
     """
     settings = PhaseOptions().changed(**options)
     series = checked_series(phase, magnitude, spacing, mask, echo_times, settings)
-    layout, hints = series.layout, list[str]()
+    layout, hints = series.layout, list[Hint]()
     pixel = max(layout.spacing[1:])
     scale = settings.scale or float(np.clip(USUAL_SCALE, FEWEST_PIXELS * pixel, MOST_PIXELS * pixel))
     if scale < pixel / 10:
         raise InputError(f"scale is {scale:g} mm, far less than a pixel of {pixel:g} mm; nothing would be left.")
     if scale < 2 * pixel:
-        hints.append(f"The scale of {scale:g} mm is under two pixels, so most detail goes into the background.")
-    solver = CyclicSolver(settings, *devices.choose(settings.device))
+        text = "The scale of {scale:g} mm is under two pixels, so most detail goes into the background."
+        hints.append(Hint(text, "small-scale", scale=scale))
+    solver = CyclicSolver(settings, *devices.choose(settings.device, probe_gpu))
     if settings.method in FILTERS:
         solver.device, solver.device_reason = "cpu", f"the {settings.method} filter has no GPU version"
 
@@ -98,9 +101,11 @@ def filter_phase(
         runtime.report(1)
 
     if alternated:
-        hints.append("Every other slice is shifted by pi, as in some GE scans. The shift went into the background.")
+        text = "Every other slice is shifted by pi, as in some GE scans. The shift went into the background."
+        hints.append(Hint(text, "alternating-slices"))
     if series.echo_times is None and len(volumes) > 1:
-        hints.append("Without echo times there is no frequency map, and the volumes are combined by their magnitude.")
+        text = "Without echo times there is no frequency map, and the volumes are combined by their magnitude."
+        hints.append(Hint(text, "no-echo-times"))
     return FilteredPhase(
         background=background,
         local=local,
@@ -111,13 +116,14 @@ def filter_phase(
         mask=used,
         encoding=series.encoding,
         scale=scale,
+        converged=solver.converged,
         hints=tuple(hints),
         device=solver.device,
         device_reason=solver.device_reason,
     )
 
 
-def _tissue(series: Series, strength: np.ndarray, runtime: Runtime) -> np.ndarray:
+def _tissue(series: PhaseSeries, strength: np.ndarray, runtime: Runtime) -> np.ndarray:
     if series.mask is not None or series.magnitude is None:
         return np.broadcast_to(True, strength.shape)
     some = slice(len(strength) // 16, None, len(strength) // 8 + 1)

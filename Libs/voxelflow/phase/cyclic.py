@@ -8,14 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage, special
 
+from voxelflow.compute.runtime import Runtime
+from voxelflow.imaging.boxes import Box
 from voxelflow.phase.options import PhaseOptions
 from voxelflow.phase.phasors import MAD_TO_SIGMA, angle_of, neighbour_products, sample, wrapped
 from voxelflow.phase.smoothing import smooth
-from voxelflow.runtime import Runtime
 from voxelflow.solver.api import solve
 from voxelflow.solver.model import LabelModel, Smoothness
-
-Box = tuple[slice, ...]
 
 BLOCK_BYTES = 400e6
 HALO = 6
@@ -74,11 +73,12 @@ def direction_matrices(signal: np.ndarray, spacing: tuple[float, ...], runtime: 
 
 @dataclass
 class CyclicSolver:
-    """Runs the shared solver block by block, and remembers where it ran."""
+    """Runs the shared solver block by block, and remembers where it ran and whether every block converged."""
 
     options: PhaseOptions
     device: str
     device_reason: str
+    converged: bool = True
 
     def angles(
         self,
@@ -127,6 +127,7 @@ class CyclicSolver:
                 threads=runtime.threads,
                 memory_limit=options.memory_limit,
             )
+            self.converged &= solution.converged
             if solution.device != self.device:
                 self.device, self.device_reason = solution.device, solution.device_reason
             result[padded][core] = mean_angle(solution.memberships)[core]

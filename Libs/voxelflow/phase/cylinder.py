@@ -6,9 +6,10 @@ from typing import cast
 
 import numpy as np
 
+from voxelflow.compute import devices
+from voxelflow.compute.runtime import Runtime
 from voxelflow.phase.cyclic import CyclicSolver, data_costs, direction_matrices, mean_angle
-from voxelflow.runtime import Runtime
-from voxelflow.solver import devices, reference
+from voxelflow.solver import reference
 from voxelflow.solver.reference import Array
 
 ITERATIONS = 150
@@ -62,5 +63,5 @@ def cylinder_phase(
     for iterate in itertools.islice(reference.METHODS[options.method](cast("reference.Network", network)), ITERATIONS):
         runtime.check_cancelled()
         u = iterate
-    u = network.feasible(u)
+    u, solver.converged = network.feasible(u), False  # these methods have no stopping rule
     return mean_angle(u if xp is np else u.get())[None]

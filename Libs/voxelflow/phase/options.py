@@ -1,16 +1,10 @@
 """The options of phase filtering."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from voxelflow.options import DeviceOptions, option
+from voxelflow.options import DeviceKeywords, DeviceOptions, option
 
 MAPS = ("background", "local", "combined", "frequency", "swi", "mip", "mask")
-
-
-def slice_axis(sizes: Sequence[int], steps: Sequence[float]) -> int:
-    """Slices are stacked along an axis of one voxel, or else along a clearly thicker one, or else along the first."""
-    return max(range(3), key=lambda n: (sizes[n] == 1, sizes[n] > 1 and steps[n] * (1.05 if n == 0 else 1)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,3 +38,17 @@ class PhaseOptions(DeviceOptions):
     )
     swi_power: float = option(4.0, "How often the phase mask multiplies the magnitude in the SWI.", maximum=100)
     slab: float = option(8.0, "The thickness that the minimum-intensity projection looks through.", unit="mm")
+
+
+class PhaseKeywords(DeviceKeywords, total=False):
+    scale: float
+    period: float
+    flip_sign: bool
+    method: str
+    per_slice: bool
+    bins: int
+    data_term: str
+    directional: bool
+    combine: str
+    swi_power: float
+    slab: float

@@ -4,19 +4,19 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from voxelflow import checks
+from voxelflow.compute.runtime import Cancel, Progress, running
 from voxelflow.errors import InputError
-from voxelflow.options import RefineOptions
-from voxelflow.runtime import Cancel, Progress, running
+from voxelflow.imaging.boxes import Box, box_around
+from voxelflow.options import RefineKeywords, RefineOptions
 from voxelflow.segmentation.result import Segmentation
 from voxelflow.segmentation.session import segment
-from voxelflow.segmentation.strokes import Box, bounding_box
 from voxelflow.solver.model import Group, LabelModel, combined_model
 
 BYTES_PER_VOXEL = 60
@@ -34,7 +34,7 @@ def refine(
     channel_axis: int | None = None,
     progress: Progress | None = None,
     cancel: Cancel | None = None,
-    **options: Any,
+    **options: Unpack[RefineKeywords],
 ) -> Segmentation:
     """Move the outlines of `labels` (0 is the background) onto the image's edges, by at most `distance` millimetres.
 
@@ -65,12 +65,12 @@ def refine(
 
         surveys = dict(zip([0, *values], runtime.map(survey, [0, *values.tolist()]), strict=True))
         runtime.report(0.3)
-        options.pop("distance", None)
+        keywords: dict[str, Any] = {name: value for name, value in options.items() if name != "distance"}
         if settings.background == "auto" and (seeds == stand_in).any():
-            options["background"] = stand_in
+            keywords["background"] = stand_in
         result = segment(
             image, seeds, spacing=spacing, model=model, channel_axis=channel_axis,
-            progress=runtime.stage(0.3, 1).report, cancel=cancel, **options,
+            progress=runtime.stage(0.3, 1).report, cancel=cancel, **keywords,
         )  # fmt: skip
         refined = original.copy()
         for value, (box, reach) in surveys.items():
@@ -78,7 +78,7 @@ def refine(
         if inside is not None:
             np.copyto(refined, original, where=~inside)
     background = 0 if result.background == stand_in else result.background
-    hints = tuple(hint for hint in result.hints if getattr(hint, "code", "") != "stroke-slipped")
+    hints = tuple(hint for hint in result.hints if hint.code != "stroke-slipped")
     return dataclasses.replace(result, labels=refined, background=background, hints=hints)
 
 
@@ -87,9 +87,8 @@ def _core_and_reach(
 ) -> tuple[Box, np.ndarray, np.ndarray]:
     """A box, the layer of the segment within it that is deep enough to be certain, and where it may grow to."""
     layer = 2 * steps.max()
-    tight = bounding_box(segment_mask if (segment_mask & anything).any() else anything)
-    room = np.ceil(np.minimum((distance + layer) / steps, segment_mask.shape)).astype(int).tolist()
-    box = tuple(slice(max(side.start - extra, 0), side.stop + extra) for side, extra in zip(tight, room, strict=True))
+    room = np.ceil(np.minimum((distance + layer) / steps, segment_mask.shape))
+    box = box_around(segment_mask if (segment_mask & anything).any() else anything, room)
     own = segment_mask[box]
     if own.all() or not own.any():
         return box, own, own

@@ -4,21 +4,22 @@ import dataclasses
 import functools
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from voxelflow import checks
-from voxelflow.options import SegmentOptions
-from voxelflow.runtime import Cancel, Progress, Runtime, running
+from voxelflow.compute.runtime import Cancel, Progress, Runtime, running
+from voxelflow.imaging.boxes import box_union, relative
+from voxelflow.options import SegmentKeywords, SegmentOptions
 from voxelflow.segmentation.evidence import Evidence, Weigher
 from voxelflow.segmentation.growing import Growth, grow
 from voxelflow.segmentation.hints import hints_for
 from voxelflow.segmentation.odds import best_of
 from voxelflow.segmentation.picture import Picture
 from voxelflow.segmentation.result import Segmentation
-from voxelflow.segmentation.strokes import Region, Strokes, box_union, relative
+from voxelflow.segmentation.strokes import Region, Strokes
 from voxelflow.solver.model import Group, LabelModel, combined_model
 from voxelflow.solver.problem import Certificate
 
@@ -49,7 +50,7 @@ class Session:
         model: LabelModel | None = None,
         mask: ArrayLike | None = None,
         channel_axis: int | None = None,
-        **options: Any,
+        **options: Unpack[SegmentKeywords],
     ) -> None:
         channels = checks.channels_first(image, channel_axis)
         self.shape = channels.shape[1:]
@@ -74,7 +75,7 @@ class Session:
         mask: ArrayLike | None = UNCHANGED,
         progress: Progress | None = None,
         cancel: Cancel | None = None,
-        **options: Any,
+        **options: Unpack[SegmentKeywords],
     ) -> Segmentation:
         """What `segment` would return for these seeds.
 
@@ -140,7 +141,7 @@ def segment(
     channel_axis: int | None = None,
     progress: Progress | None = None,
     cancel: Cancel | None = None,
-    **options: Any,
+    **options: Unpack[SegmentKeywords],
 ) -> Segmentation:
     """Grow strokes into a segmentation.
 
@@ -153,9 +154,10 @@ def segment(
     spacing
         In millimetres, in the arrays' order.
     groups, model
-        Unions of labels, star shapes, and the smoothness and bias of single labels, all by seed value.
+        A `LabelModel`, or just its groups: unions of labels, star shapes, and each label's smoothness and bias.
+        Labels are seed values.
     mask
-        Only non-zero voxels are labelled, and all of them are. Without it the working region follows the strokes.
+        Non-zero where voxels are to be labelled; all of them are. By default the working region follows the strokes.
     channel_axis
         The axis of `image` that holds channels, if any.
     progress, cancel

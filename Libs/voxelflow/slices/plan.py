@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from voxelflow import checks
 from voxelflow.errors import InputError
+from voxelflow.hints import Hint
 from voxelflow.slices.options import InterpolateOptions
 
 # Scanners round positions: by a small share of a gap, or to one decimal of a millimetre.
@@ -17,21 +18,12 @@ ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
-class Plan:
+class SlicePlan:
     """`step` is NaN if the `wanted` positions are uneven."""
 
     wanted: np.ndarray
     step: float
-    hints: list[str]
-
-
-def axis_of(axis: int | None, spacing: Sequence[float]) -> int:
-    """The given axis, or the coarsest; of equals, the first."""
-    if axis is None:
-        return next(n for n, step in enumerate(spacing) if step > 0.999 * max(spacing))
-    if not (isinstance(axis, int | np.integer) and -len(spacing) <= axis < len(spacing)):
-        raise InputError(f"axis is {axis!r}; give one from 0 to {len(spacing) - 1}, in the array's order.")
-    return int(axis) % len(spacing)
+    hints: list[Hint]
 
 
 def acquired_positions(positions: ArrayLike | None, count: int, step: float) -> np.ndarray:
@@ -53,17 +45,17 @@ def acquired_positions(positions: ArrayLike | None, count: int, step: float) -> 
 
 def plan(
     acquired: np.ndarray, at: ArrayLike | None, pixel: Sequence[float], slice_voxels: int, options: InterpolateOptions
-) -> Plan:
+) -> SlicePlan:
     if (at is not None) + bool(options.factor) + bool(options.target_spacing) > 1:
         raise InputError("Give only one of a factor, a target spacing and positions to interpolate at.")
     if at is not None:
         wanted = _within(acquired, _millimetres("at", at))
         _check_size(len(wanted), slice_voxels)
-        return Plan(wanted, _even_step(wanted), [])
+        return SlicePlan(wanted, _even_step(wanted), [])
     if options.factor:
         _check_size(count := (len(acquired) - 1) * options.factor + 1, slice_voxels)
         wanted = np.interp(np.arange(count) / options.factor, np.arange(len(acquired)), acquired)
-        return Plan(wanted, _even_step(acquired) / options.factor, [])
+        return SlicePlan(wanted, _even_step(acquired) / options.factor, [])
     target, distances = options.target_spacing or min(pixel), abs(acquired - acquired[0])
     if options.grid == "acquired" and is_even(acquired):
         distances = np.linspace(0, distances[-1], len(distances))
@@ -81,12 +73,15 @@ def plan(
     wanted[nearest[kept]] = acquired[kept]
     hints = []
     if not kept.all():
-        hints.append(f"{(~kept).sum()} of the {len(kept)} acquired slices fall between the new ones, and are not kept.")
+        text = "{dropped} of the {count} acquired slices fall between the new ones, and are not kept."
+        hints.append(Hint(text, "slices-dropped", slices=np.flatnonzero(~kept), dropped=(~kept).sum(), count=len(kept)))
     elif count == len(acquired):
-        hints.append(f"The slices are already {step:.4g} mm apart, so none was added; give a smaller target spacing.")
+        text = "The slices are already {step:.4g} mm apart, so none was added; give a smaller target spacing."
+        hints.append(Hint(text, "nothing-added", step=step))
     elif abs(step / target - 1) > 0.001:
-        hints.append(f"Slices are {step:.4g} mm apart, not {target:.4g}, so that every acquired slice is kept.")
-    return Plan(wanted, step, hints)
+        text = "Slices are {step:.4g} mm apart, not {target:.4g}, so that every acquired slice is kept."
+        hints.append(Hint(text, "spacing-adjusted", step=step, target=target))
+    return SlicePlan(wanted, step, hints)
 
 
 def _step_through(distances: np.ndarray, target: float) -> float:

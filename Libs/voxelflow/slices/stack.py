@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from voxelflow import checks
 from voxelflow.errors import InputError
-from voxelflow.slices.plan import acquired_positions, axis_of
+from voxelflow.imaging.axes import axis_of
+from voxelflow.slices.plan import acquired_positions
 from voxelflow.slices.processor import Processor
 from voxelflow.slices.sampling_kernels import Planes
 
@@ -60,7 +61,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Stack:
+class PlaneStack:
     """`voxels` is a view shaped (slices, channels, y, x), and `positions` increase.
 
     Planes hold `(voxels - base) / unit`, which is exact for every type that fits float32. `contrast` is the spread of

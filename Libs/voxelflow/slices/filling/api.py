@@ -3,32 +3,42 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from voxelflow import checks
+from voxelflow.compute.runtime import Cancel, Progress, log_hints, running
 from voxelflow.errors import InputError
-from voxelflow.runtime import Cancel, Progress, log_hints, running
+from voxelflow.hints import Hint
+from voxelflow.imaging.axes import axis_of
+from voxelflow.imaging.boxes import box_around
+from voxelflow.results import Result
 from voxelflow.slices.devices import on_processor
 from voxelflow.slices.filling.drawing import Drawing
-from voxelflow.slices.filling.scores import MARGIN, Scorer, box_around
+from voxelflow.slices.filling.scores import MARGIN, Scorer
 from voxelflow.slices.filling.settling import settle
-from voxelflow.slices.options import FillOptions
-from voxelflow.slices.plan import axis_of
+from voxelflow.slices.options import FillKeywords, FillOptions
 
 BYTES_PER_VOXEL = 32
 
 
 @dataclass(frozen=True)
-class Filling:
+class Filling(Result):
     """`hints` name the segments that could not be filled, and say why."""
 
     labels: np.ndarray
-    hints: list[str]
-    device: str
-    device_reason: str
+    converged: bool
+
+
+class _FillingKeywords(FillKeywords, total=False):
+    mask: ArrayLike | None
+    only: Iterable[int] | None
+    names: Mapping[int, str] | None
+    channel_axis: int | None
+    progress: Progress | None
+    cancel: Cancel | None
 
 
 def fill_between_slices(
@@ -37,7 +47,7 @@ def fill_between_slices(
     *,
     spacing: Sequence[float],
     axis: int | None = None,
-    **keywords: Any,
+    **keywords: Unpack[_FillingKeywords],
 ) -> np.ndarray:
     """The labels with their gaps filled. Keywords are those of `fill_segments`, whose hints are logged.
 
@@ -65,7 +75,7 @@ def fill_segments(
     channel_axis: int | None = None,
     progress: Progress | None = None,
     cancel: Cancel | None = None,
-    **options: Any,
+    **options: Unpack[FillKeywords],
 ) -> Filling:
     """Fill each segment between the slices that it was drawn on. What was drawn never changes.
 
@@ -80,7 +90,7 @@ def fill_segments(
     axis
         The axis to fill along. By default it is found for each segment.
     mask
-        Only non-zero voxels are filled.
+        Non-zero where voxels may be filled.
     only
         The label values to fill. The others stay as they are.
     names
@@ -102,7 +112,8 @@ def fill_segments(
         allowed, filled = checks.mask_of(mask, shape), drawn.copy()
         marked = checks.as_3d(drawn) != 0
         if not marked.any():
-            raise InputError("Nothing is drawn; draw each segment on at least two separate slices.")
+            text = "Nothing is drawn; draw each segment on at least two separate slices."
+            raise InputError(Hint(text, "nothing-drawn"))
         margins = [math.ceil(MARGIN * sorted(steps)[0] / step) for step in steps]
         box = box_around(marked, margins)
         part, marked = checks.as_3d(filled)[box], marked[box]
@@ -111,20 +122,22 @@ def fill_segments(
         blocked = marked if allowed is None else marked | ~checks.as_3d(allowed)[box]
         channels = (channels if len(shape) == 3 else channels[:, None])[:, *box]
         drawing = Drawing(part, blocked, channels, steps, margins, along)
-        named = {value: (names or {}).get(value, f"Label {value}") for value in values}
+        named = {value: (names or {}).get(value, Hint("Label {value}", value=value)) for value in values}
         (claims, hints), device, reason = on_processor(
             settings.device,
             lambda processor: drawing.claims(named, Scorer(processor, settings.image_weight, runtime.stage(0, 0.85))),
         )
+        converged = True
         if claims:
             solution = settle(list(claims.values()), channels, steps, settings, runtime.stage(0.85, 1))
-            winners = np.array([0, *claims], part.dtype)
+            winners, converged = np.array([0, *claims], part.dtype), solution.converged
             runtime.map(
                 lambda k: np.copyto(part[k], winners.take(solution.labels[k]), where=~blocked[k]), range(len(part))
             )
             device, reason = (device, reason) if device == "cpu" else (solution.device, solution.device_reason)
         runtime.report(1)
-    return Filling(filled, [hint.moved([side.start for side in box], len(shape)) for hint in hints], device, reason)
+    placed = tuple(hint.moved([side.start for side in box], len(shape)) for hint in hints)
+    return Filling(filled, converged, hints=placed, device=device, device_reason=reason)
 
 
 def _chosen(present: list[int], only: Iterable[int] | None) -> list[int]:
@@ -132,5 +145,8 @@ def _chosen(present: list[int], only: Iterable[int] | None) -> list[int]:
         return present
     wanted = np.atleast_1d(checks.real_array("only", list(only) if isinstance(only, Iterable) else only)).tolist()
     if missing := [value for value in wanted if value not in present]:
-        raise InputError(f"only names label {missing[0]}, which is not drawn anywhere.")
+        text = "only names label {label}, which is not drawn anywhere."
+        raise InputError(
+            Hint(text, "unknown-label", missing[:1] if isinstance(missing[0], int) else (), label=missing[0])
+        )
     return [value for value in present if value in wanted]
