@@ -63,6 +63,12 @@ def previewed(point=CORE, colour=is_red):
     wait(lambda: all(colour(name, point) for name in VIEWS), "the preview in every view")
 
 
+def choose_preset():
+    if not any(box.findText("Tumour core and oedema") >= 0 for box in shown(qt.QComboBox)):
+        click("Groups and shapes")
+    choose("Tumour core and oedema")
+
+
 def test_every_view_follows_a_stroke_and_apply_is_one_undo_step():
     with_effect("VoxelFlowTumour", "Max-flow")
     previewed()
@@ -184,10 +190,24 @@ def test_a_second_sample_and_a_preset_show_their_own_result():
     look_at(CORE)
     assert is_gray("Red", CORE), "The first result covers the second sample"
     assert editor().sourceVolumeNode() is background()
-    if not any(box.findText("Tumour core and oedema") >= 0 for box in shown(qt.QComboBox)):
-        click("Groups and shapes")
-    choose("Tumour core and oedema")
+    choose_preset()
     previewed()
+    click("Apply")
+    wait(lambda: offers("Initialize") and is_red("Red", CORE) and is_yellow("Red", OEDEMA), "the members' colours")
+
+
+def test_the_tutorial_can_be_followed():
+    open_module("MaxFlowSeg")
+    click("Load sample")
+    press(qt.Qt.Key_I, CONTROL)
+    look_at(CORE)
+    wait(lambda: is_red("Red", CORE), "the preview")
+    click("Next uncertain slice")
+    press(qt.Qt.Key_Return, CONTROL)
+    click("Back to strokes")
+    choose_preset()
+    look_at(OEDEMA)
+    paint("Whole tumour", OEDEMA, np.add(OEDEMA, (3, 0, 0)))
     click("Apply")
     wait(lambda: offers("Initialize") and is_red("Red", CORE) and is_yellow("Red", OEDEMA), "the members' colours")
 
