@@ -72,11 +72,11 @@ def choose_preset():
 def test_every_view_follows_a_stroke_and_apply_is_one_undo_step():
     with_effect("VoxelFlowTumour", "Max-flow")
     previewed()
-    look_at(OUTSIDE)
-    paint("Oedema", np.add(OUTSIDE, (6, 0, 0)), np.add(OUTSIDE, (16, 0, 0)))
     stroke = np.add(OUTSIDE, (11, 0, 0))
+    # Both come before the stroke: scrolling redraws even a stale preview, and only the preview may colour the place.
+    editor().segmentationNode().GetDisplayNode().SetOpacity(0)
     look_at(stroke)
-    editor().segmentationNode().GetDisplayNode().SetOpacity(0)  # so that only the preview can colour it
+    paint("Oedema", np.add(OUTSIDE, (6, 0, 0)), np.add(OUTSIDE, (16, 0, 0)))
     wait(lambda: all(is_yellow(name, stroke) for name in VIEWS), "the stroke in the preview")
     press(qt.Qt.Key_Z, CONTROL)
     wait(lambda: not any(is_yellow(name, stroke) for name in VIEWS), "the preview to follow undo")
