@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from support.scenes import BACKGROUND, two_organs
+from support.scenes import BACKGROUND, ball, two_organs
 from voxelflow import Group, InputError, Label, LabelModel, Session, segment
 
 
@@ -36,6 +36,15 @@ def test_unmarked_tissue_is_background_when_no_stroke_is(scene):
     result = segment(scene.image, scene.seeds * (scene.seeds != BACKGROUND))
     assert result.background == 0
     assert scene.worst_dice(result.labels) > 0.95
+
+
+@pytest.mark.parametrize(("shell", "background"), [(1, 0), (0, 2)])
+def test_a_ring_of_strokes_is_the_background_only_if_no_edge_encloses_it(shell, background):
+    core, inner, outer, whole = (ball((60, 72, 72), (30, 36, 36), radius) for radius in (9, 14, 16, 22))
+    seeds = np.zeros(core.shape, np.uint8)
+    seeds[30, 35:38, 32:41], seeds[30, (outer & ~inner)[30]] = 1, 2
+    image = core + shell * whole + np.random.default_rng(0).normal(0, 0.1, core.shape)
+    assert segment(image, seeds).background == background
 
 
 @pytest.mark.parametrize("stroke", [np.s_[18, 2, 5:60], np.s_[0, 43, 55:64], np.s_[5:30, 40, 2]])

@@ -15,6 +15,7 @@ NAMES = ("background", "bg")
 SPREAD_ODDS, OUTER_ODDS, LARGEST_LOG_RATIO = 2.5, 3.0, 1.5
 # A background taken for a structure does little harm, but a structure taken for the background is lost.
 LEAST_ODDS, LEAST_LEAD = 0.5, 2.0
+PLAINLY_A_STRUCTURE = -1.5  # the prior's log-odds for a shell round a core, whose strokes lie just like a background's
 
 
 def is_background_name(name: str | None) -> bool:
@@ -48,7 +49,8 @@ def guessed_background(log_odds: Sequence[float], strokes: Sequence[np.ndarray])
     reaches = np.array([np.linalg.norm(each.T - middle, axis=1).mean() for each in strokes])
     odds = log_odds + SPREAD_ODDS * against_the_rest(spreads) + OUTER_ODDS * against_the_rest(reaches)
     second, best = np.sort(odds)[-2:]
-    return int(odds.argmax()) if best > max(LEAST_ODDS, second + LEAST_LEAD) else None
+    label = int(odds.argmax())
+    return label if best > max(LEAST_ODDS, second + LEAST_LEAD) and log_odds[label] > PLAINLY_A_STRUCTURE else None
 
 
 def named_background(values: Iterable[int], model: LabelModel, options: SegmentOptions) -> int | None:
