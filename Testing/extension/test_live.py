@@ -102,7 +102,8 @@ def test_segments_can_come_and_go_during_a_preview(shown, live, case, editor):
     paint(editor, "New", STRAY)
     assert shown("New")[STRAY].all()
     content.RemoveSegment(id_of(case.segmentation, "Core"))
-    assert shown("Oedema")[case.truth == 1].mean() > 0.9
+    assert shown("Oedema")[case.truth == 2].mean() > 0.9
+    assert id_of(live.preview.node, "Core") == ""
 
 
 def test_erasing_every_stroke_clears_the_preview_until_undo(shown, live, errors, case, editor):

@@ -23,6 +23,12 @@ def test_the_exported_network_answers_as_pytorch_does(cells, tmp_path, monkeypat
     assert found[1] == pytest.approx(background.item(), abs=0.005)
 
 
+def test_the_second_opinion_is_turned_back(monkeypatch):
+    features = np.random.default_rng(0).normal(size=(FEATURES, 4, 4, 4))
+    monkeypatch.setattr(network, "answer", lambda seen: (seen, 0.0))
+    assert np.array_equal(network.second_opinion(features), features)
+
+
 def test_the_shipped_weights_are_small_finite_and_versioned():
     assert network.WEIGHTS.stat().st_size < 2_000_000
     with np.load(network.WEIGHTS) as stored:

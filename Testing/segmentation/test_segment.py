@@ -191,6 +191,15 @@ def test_a_gray_image_saved_as_rgb_gives_the_same_labels(scene, labels):
     assert np.array_equal(segment(rgba, scene.seeds, channel_axis=-1).labels, labels)
 
 
+def test_a_slip_gets_a_hint_with_its_place_but_a_finished_outline_does_not(scene):
+    seeds = scene.seeds.copy()
+    seeds[18, 40, 32] = 1
+    (hint,) = segment(scene.image, seeds).hints
+    assert (hint.code, tuple(hint.voxel)) == ("stroke-slipped", (18, 40, 32))
+    seeds[18] = ndimage.binary_dilation(scene.truth[18] == 1)
+    assert not segment(scene.image, seeds).hints
+
+
 def test_strokes_that_cannot_take_part_get_a_hint(scene):
     assert "strokes of 2 all lie outside the mask" in segment(scene.image, scene.seeds, mask=scene.truth != 2).hints[0]
 

@@ -62,7 +62,10 @@ def test_a_failed_or_cancelled_update_leaves_the_session_as_it_was(scene):
     session, expected = Session(scene.image), segment(scene.image, scene.seeds).labels
     with pytest.raises(InputError):
         session.update(0 * scene.seeds, smoothness=9)
-    for patience in range(0, 40, 3):
+    asked = []
+    session.update(scene.seeds)
+    session.update(scene.seeds, cancel=lambda: asked.append(1))
+    for patience in range(0, len(asked) - 1, 3):
         polls = iter(range(patience))
         with pytest.raises(Cancelled):
             session.update(scene.seeds, smoothness=9, cancel=lambda polls=polls: next(polls, None) is None)

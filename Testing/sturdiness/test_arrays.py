@@ -121,7 +121,8 @@ def refine(rng, given):
     assert np.array_equal(result.labels[~mask], rough[~mask])
     for value in (1, 2):
         assert (result.labels == value).any() == (rough == value).any()
-        assert (ndimage.distance_transform_edt(rough != value, spacing)[result.labels == value] <= 3).all()
+        moved = ndimage.distance_transform_edt(rough != value, spacing)[result.labels == value]
+        assert (moved <= max(3, 1.001 * min(spacing))).all()
     return result.labels
 
 

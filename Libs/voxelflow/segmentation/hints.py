@@ -8,6 +8,8 @@ from voxelflow.segmentation.strokes import Strokes
 from voxelflow.solver.model import LabelModel
 
 SLIPPED = -2  # log-odds at a stroke
+# A finished outline is often a voxel or two off, which is no slip.
+NEARBY = np.vstack([np.zeros(3, int), 2 * np.eye(3, dtype=int), -2 * np.eye(3, dtype=int)])[..., None]
 
 
 def hints_for(growth: Growth, strokes: Strokes, model: LabelModel, ndim: int) -> tuple[Hint, ...]:
@@ -22,7 +24,9 @@ def hints_for(growth: Growth, strokes: Strokes, model: LabelModel, ndim: int) ->
         hints.append(Hint(text, "strokes-masked", [value], voxel, names=name(value)))
     for label, odds in growth.evidence.odds.items():
         voxels, value = growth.strokes.of_marks([growth.plan.label_marks[label]]), growth.plan.labels[label].value
-        if (at_strokes := odds.at(voxels)).min() < SLIPPED:
+        doubted = voxels[:, odds.at(voxels) < SLIPPED]
+        near = np.max([odds.at(doubted + step) for step in NEARBY], 0)
+        if (near < 0).any():
             text = "A stroke of {names} seems to have slipped. It is kept but did not grow; erase it or add to it."
-            hints.append(Hint(text, "stroke-slipped", [value], voxels[-ndim:, at_strokes.argmin()], names=name(value)))
+            hints.append(Hint(text, "stroke-slipped", [value], doubted[-ndim:, near.argmin()], names=name(value)))
     return (*hints, *solution.hints)

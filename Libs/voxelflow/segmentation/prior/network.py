@@ -17,6 +17,12 @@ def _layers() -> dict[str, Convolution]:
         return {name: Convolution.of(stored[name], stored[f"{name}_bias"]) for name in names}
 
 
+def second_opinion(features: np.ndarray) -> np.ndarray:
+    """The coefficients for the view turned and mirrored, turned back. Their errors differ from those of `answer`."""
+    turned = features[:, ::-1, ::-1, ::-1].transpose(0, 2, 3, 1)
+    return answer(turned)[0].transpose(0, 3, 1, 2)[:, ::-1, ::-1, ::-1]
+
+
 def answer(features: np.ndarray) -> tuple[np.ndarray, float]:
     """A belief's coefficients, and the log-odds that the strokes mark the background rather than a structure."""
     layers, skips, x = _layers(), [], np.moveaxis(features, 0, -1)

@@ -71,6 +71,9 @@ class Search:
             belief = view.belief(coefficients)
             log_odds = belief.log_odds(view.lattice, view.values)
             next_box = framing.next_box(subject, box, log_odds)
+            if before and cells == CELLS and framing.fits(box, next_box):  # probably the last look
+                belief = view.belief((coefficients + network.second_opinion(view.features)) / 2)
+                log_odds = belief.log_odds(view.lattice, view.values)
             plausible, wanted = _around(log_odds > PLAUSIBLE, view), _cells_wanted(log_odds > 0, view)
             voxels = float(np.mean(log_odds > 0) * np.prod(box_shape(box)))
             sighting = Sighting(key.digest(), belief, is_background, next_box, plausible, wanted, voxels)
