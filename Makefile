@@ -26,9 +26,12 @@ lint: .venv/test
 
 benchmarks: .venv/benchmarks
 	$(BENCH)/interfaces.py
-	for job in solver seeded corrections; do $(BENCH)/score.py $$job --data $(DATA) || exit; done
+	for job in solver seeded; do $(BENCH)/score.py $$job --data $(DATA) || exit; done
+	for kind in stored loose oblique; do $(BENCH)/score.py seeded --test --strokes $$kind --data $(DATA) || exit; done
+	$(BENCH)/score.py corrections --test --strokes loose --data $(DATA)
 	$(BENCH)/speed.py
-	$(BENCH)/guidance.py --data $(DATA)
+	$(BENCH)/guidance.py --data $(DATA) shapes
+	$(BENCH)/guidance.py --data $(DATA) --test uncertainty refinement one_label
 	$(BENCH)/effect.py $(DATA)/seeded/abdomen_ct_512
 	for job in interpolation filling fine_filling large; do $(BENCH)/thick_slices.py $$job --data $(DATA) || exit; done
 	for job in phase methods thick brain large; do $(BENCH)/phase.py $$job --data $(DATA) || exit; done

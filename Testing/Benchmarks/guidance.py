@@ -61,11 +61,11 @@ def uncertainty(cases):
 
 
 def refinement(cases):
-    """Reference labels warped by a smooth random field of 1.5 mm, or two thirds of a voxel, then refined."""
+    """Reference labels warped by a smooth random field of 1.5 mm, or from two thirds to four voxels, then refined."""
     rng, errors = np.random.default_rng(0), []
     for folder in cases:
         image, truth, spacing = read(folder, "image", "labels")
-        size, positions = max(1.5, min(spacing) / 1.5), np.indices(truth.shape, np.float32)
+        size, positions = np.clip(1.5, min(spacing) / 1.5, 4 * min(spacing)), np.indices(truth.shape, np.float32)
         for axis, step in enumerate(spacing):
             field = ndimage.gaussian_filter(
                 rng.standard_normal(truth.shape, np.float32), 4 * size / np.array(spacing), mode="wrap"
