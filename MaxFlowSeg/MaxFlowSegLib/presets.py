@@ -11,7 +11,7 @@ RED, YELLOW, GREEN, BLUE = (0.9, 0.25, 0.2), (0.95, 0.8, 0.25), (0.35, 0.75, 0.4
 
 def presets() -> dict[str, tuple[str, LabelModel]]:
     """By untranslated key: the title and the model."""
-    tumour = _layers([_("Core"), _("Oedema")], [_("Whole tumour")]).with_groups([Group([1], star="straight")])
+    tumour = _layers([_("Core"), _("Oedema")], [_("Whole tumour")])
     nested = _layers([_("Inner"), _("Middle"), _("Outer")], [_("Inner and middle"), _("All layers")])
     return {
         "wall": (_("Wall around a lumen"), _layers([_("Lumen"), _("Wall")], [_("Vessel")])),

@@ -129,6 +129,8 @@ def test_presets_add_their_segments_once(logic, preset, count):
 def test_a_saved_model_carries_over_to_another_segmentation_by_name(logic, case, tmp_path):
     logic.use_preset(case.segmentation, "tumour")
     logic.configure_segment(case.segmentation, "Oedema", smoothness=3, bias=0.2)
+    assert Settings.of(case.segmentation).row(id_of(case.segmentation, "Core")).star is None
+    logic.configure_segment(case.segmentation, "Core", star="straight")
     logic.save_model(case.segmentation, tmp_path / "model.json")
     other = segmentation_of(case.volume, Oedema=case.strokes == 2)
     logic.load_model(other, tmp_path / "model.json")
