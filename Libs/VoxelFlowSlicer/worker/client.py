@@ -170,7 +170,7 @@ class Worker:
 
     def _install_with_consent(self) -> None:
         question = _(
-            "VoxelFlow needs to download its solver once: about 130 MB, which take 410 MB on disk. It comes from the "
+            "VoxelFlow needs to download its solver once: about 130 MB, which take 430 MB on disk. It comes from the "
             "Python Package Index, and goes into {folder}. Slicer itself stays as it is. Download now?"
         )
         if not self.ask(question.format(folder=install.home())):
